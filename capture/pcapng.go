@@ -1,0 +1,202 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"time"
+)
+
+const (
+	blockSection   = 0x0a0d0d0a
+	blockInterface = 1
+	blockObsolete  = 2
+	blockSimple    = 3
+	blockEnhanced  = 6
+
+	byteOrderMagic = 0x1a2b3c4d
+	blockOverhead  = 12 // the type, and the length twice
+	packetFields   = 20
+
+	optionComment    = 1
+	optionUserAppl   = 4
+	optionResolution = 9
+	optionTimeOffset = 14
+
+	maxInterfaces = 4096
+)
+
+var errShortBlock = errors.New("a block is too short for its contents")
+
+type ngInterface struct {
+	link      LinkType
+	snap      uint32
+	perSecond uint64
+	offset    int64 // seconds
+}
+
+// pcapng reads the blocks of a pcapng file.
+type pcapng struct {
+	order      endian
+	interfaces []ngInterface
+	earlier    int // interfaces of the sections before this one
+	last       time.Duration
+}
+
+func (p *pcapng) header(ctx context.Context, in *input) error {
+	_, err := p.block(ctx, in, nil) // the magic showed it to be a section header
+	return err
+}
+
+func (p *pcapng) next(ctx context.Context, in *input, f *Frame) error {
+	for {
+		if isFrame, err := p.block(ctx, in, f); isFrame || err != nil {
+			return err
+		}
+	}
+}
+
+func (p *pcapng) block(ctx context.Context, in *input, f *Frame) (isFrame bool, err error) {
+	b, err := in.peek(ctx, blockOverhead)
+	if err != nil {
+		return false, err
+	}
+	kind := p.order.u32(b)
+	if kind == blockSection {
+		p.order = bigEndian.u32(b[8:]) == byteOrderMagic
+		if p.order.u32(b[8:]) != byteOrderMagic {
+			return false, errors.New("a section has no byte-order mark")
+		}
+	}
+	size := p.order.u32(b[4:])
+	switch {
+	case size == 0 && kind == 0:
+		return false, errZeros
+	case size > maxRecord:
+		return false, fmt.Errorf("a block of %d bytes is above the limit of %d", size, maxRecord)
+	case size < blockOverhead || size%4 != 0:
+		return false, fmt.Errorf("a block has the impossible length %d", size)
+	}
+	if b, err = in.peek(ctx, int(size)); err != nil {
+		return false, err
+	}
+	if p.order.u32(b[size-4:]) != size {
+		return false, errors.New("a block's two lengths differ")
+	}
+	switch body := b[8 : size-4]; kind {
+	case blockSection:
+		err = p.section(body)
+	case blockInterface:
+		err = p.describe(body)
+	case blockEnhanced, blockObsolete:
+		isFrame, err = true, p.packet(kind, body, f)
+	case blockSimple:
+		isFrame, err = true, p.simple(body, f)
+	}
+	if err == nil {
+		in.skip(len(b))
+	}
+	return isFrame, err
+}
+
+func (p *pcapng) section(b []byte) error {
+	if len(b) < 16 {
+		return errShortBlock
+	}
+	if major := p.order.u16(b[4:]); major != 1 {
+		return fmt.Errorf("pcapng version %d is not known", major)
+	}
+	p.earlier = (p.earlier + len(p.interfaces)) % maxInterfaces
+	p.interfaces = p.interfaces[:0]
+	return nil
+}
+
+func (p *pcapng) describe(b []byte) error {
+	if len(b) < 8 {
+		return errShortBlock
+	}
+	if len(p.interfaces) == maxInterfaces {
+		return fmt.Errorf("a section has more than the limit of %d interfaces", maxInterfaces)
+	}
+	i := ngInterface{link: LinkType(p.order.u16(b)), snap: p.order.u32(b[4:]), perSecond: 1e6}
+	for b = b[8:]; len(b) >= 4; {
+		code, size := p.order.u16(b), int(p.order.u16(b[2:]))
+		if 4+size > len(b) {
+			return errShortBlock
+		}
+		switch {
+		case code == optionResolution && size == 1:
+			if i.perSecond = ticksPerSecond(b[4]); i.perSecond == 0 {
+				return fmt.Errorf("an interface has the impossible time resolution %#x", b[4])
+			}
+		case code == optionTimeOffset && size == 8:
+			i.offset = int64(p.order.u64(b[4:]))
+		}
+		b = b[4+padded(size):]
+	}
+	p.interfaces = append(p.interfaces, i)
+	return nil
+}
+
+// ticksPerSecond expands if_tsresol, or returns 0 if 64 bits cannot hold it.
+func ticksPerSecond(resolution byte) uint64 {
+	switch {
+	case resolution&0x80 != 0:
+		return 1 << (resolution & 0x7f)
+	case resolution > 19:
+		return 0
+	}
+	return uint64(math.Pow10(int(resolution)))
+}
+
+func (i *ngInterface) time(ticks uint64) time.Duration {
+	// Damaged times are clamped, so that sums and differences cannot overflow.
+	const latest = 1 << 32
+	hi, lo := bits.Mul64(ticks%i.perSecond, uint64(time.Second))
+	nanos, _ := bits.Div64(hi, lo, i.perSecond)
+	seconds := int64(min(ticks/i.perSecond, latest)) + min(max(i.offset, -latest), latest)
+	return time.Duration(min(max(seconds, 0), latest))*time.Second + time.Duration(nanos)
+}
+
+func (p *pcapng) packet(kind uint32, b []byte, f *Frame) error {
+	if len(b) < packetFields {
+		return errShortBlock
+	}
+	id := p.order.u32(b)
+	if kind == blockObsolete {
+		id = uint32(p.order.u16(b))
+	}
+	if id >= uint32(len(p.interfaces)) {
+		return fmt.Errorf("a frame names interface %d, which is not described", id)
+	}
+	size := p.order.u32(b[12:])
+	if size > uint32(len(b)-packetFields) {
+		return errShortBlock
+	}
+	i := &p.interfaces[id]
+	p.last = i.time(uint64(p.order.u32(b[4:]))<<32 | uint64(p.order.u32(b[8:])))
+	f.Time, f.Data, f.Length = p.last, b[packetFields:packetFields+size], wireLength(size, p.order.u32(b[16:]))
+	f.Link, f.Interface, f.Untimed = i.link, p.earlier+int(id), false
+	return nil
+}
+
+func (p *pcapng) simple(b []byte, f *Frame) error {
+	if len(b) < 4 {
+		return errShortBlock
+	}
+	if len(p.interfaces) == 0 {
+		return errors.New("a frame comes before any interface is described")
+	}
+	i, length := &p.interfaces[0], p.order.u32(b)
+	size := min(length, uint32(len(b)-4))
+	if i.snap != 0 {
+		size = min(size, i.snap)
+	}
+	f.Time, f.Data, f.Length = p.last, b[4:4+size], wireLength(size, length)
+	f.Link, f.Interface, f.Untimed = i.link, p.earlier, true
+	return nil
+}
+
+func padded(n int) int { return (n + 3) &^ 3 }
