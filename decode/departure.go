@@ -1,0 +1,238 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/willshark/willshark/decode/arbiter"
+)
+
+// Trigger is why a will fired.
+type Trigger string
+
+// The triggers.
+const (
+	ByKeepAlive Trigger = "keepalive" // the client fell silent and the broker timed it out
+	ByTakeover  Trigger = "takeover"  // the same client connected again
+	ByReset     Trigger = "reset"     // the client's host answered with a RST
+	ByClose     Trigger = "close"     // the client closed its socket, or published the will itself
+	ByUnknown   Trigger = "unknown"
+)
+
+// Departure is one firing of a will. All its deliveries share it.
+type Departure struct {
+	Node    string
+	Conn    *Connection // the one that died; nil if the capture does not show it
+	Trigger Trigger
+	Will    Mark // its first delivery; its publication while Published and undelivered
+	// The dead connection's last frame and last MQTT packet before the will.
+	LastFrame, LastPacket Mark
+	// Published is set if a client sent the will itself, as a farewell.
+	Published bool
+
+	delivered map[int]bool
+}
+
+// Detection returns the time from the node's last frame to the will, if the capture shows both.
+func (d *Departure) Detection() (time.Duration, bool) {
+	return d.Will.Time - d.LastFrame.Time, d.LastFrame.Frame != 0 && d.Will.Time >= d.LastFrame.Time
+}
+
+const (
+	// A will follows the end of its connection at once, but Nagle and loss can hold back every copy.
+	willFollows = 5 * time.Second
+	// The shortest keepalive is one second, and brokers wait half as long again.
+	shortestTimeout = 1400 * time.Millisecond
+	maxDepartures   = 1 << 14
+)
+
+// wills knows who is who, and ties each will to the connection that died.
+type wills struct {
+	byNode   map[string][]*Connection
+	byTopic  map[string][]*Connection // by the topic of the declared will
+	byID     map[string]*Connection
+	replaced map[*Connection][]*Connection
+	latest   map[string]*Departure
+}
+
+func newWills() wills {
+	return wills{
+		byNode: map[string][]*Connection{}, byTopic: map[string][]*Connection{}, byID: map[string]*Connection{},
+		replaced: map[*Connection][]*Connection{}, latest: map[string]*Departure{},
+	}
+}
+
+func (w *wills) name(c *Connection, node string) {
+	c.Node = node
+	w.byNode[node] = append(w.byNode[node], c)
+}
+
+func (w *wills) connected(c *Connection) {
+	if c.Will != nil && c.Node == "" {
+		w.byTopic[string(c.Will.Topic)] = append(w.byTopic[string(c.Will.Topic)], c)
+	}
+	if c.ClientID == "" {
+		return
+	}
+	// A connection joined midway has no known id; the same node's name stands in for it.
+	for _, old := range append(slices.Clip(w.byNode[c.Node]), w.byID[c.ClientID]) {
+		if old != nil && old != c && old.Broker.Port() == c.Broker.Port() && old.Ended().Frame == 0 &&
+			(old.ClientID == c.ClientID || old.Connected.Frame == 0) {
+			old.Replaced, old.ReplacedBy = c.Connected, c.Client
+			w.replaced[c] = append(w.replaced[c], old)
+		}
+	}
+	w.byID[c.ClientID] = c
+}
+
+// refused undoes the takeover that c's CONNECT would have been.
+func (w *wills) refused(c *Connection) {
+	for _, old := range w.replaced[c] {
+		if old.Replaced = (Mark{}); old.ClientID == c.ClientID {
+			w.byID[c.ClientID] = old
+		}
+	}
+}
+
+func (w *wills) forget(c *Connection) {
+	drop := func(index map[string][]*Connection, key string) {
+		if index[key] = slices.DeleteFunc(index[key], func(other *Connection) bool { return other == c }); len(index[key]) == 0 {
+			delete(index, key)
+		}
+	}
+	if c.Node != "" {
+		drop(w.byNode, c.Node)
+	}
+	if c.Will != nil {
+		drop(w.byTopic, string(c.Will.Topic))
+	}
+	if w.byID[c.ClientID] == c {
+		delete(w.byID, c.ClientID)
+	}
+	delete(w.replaced, c)
+}
+
+// observe returns the departure that the PUBLISH in e belongs to, if it is a
+// will: by the profile, or because a client declared it.
+func (w *wills) observe(e *Event) *Departure {
+	p := e.Packet
+	if e.FromBroker && p.Retain {
+		return nil
+	}
+	key, owners := e.Arbiter.Node, []*Connection(nil)
+	if e.Arbiter.Kind == arbiter.Will {
+		owners = w.byNode[key]
+	} else if len(w.byTopic) > 0 {
+		for _, c := range w.byTopic[string(p.Topic)] {
+			if bytes.Equal(c.Will.Payload, p.Payload) {
+				owners = append(owners, c)
+			}
+		}
+		if len(owners) > 0 {
+			key = string(p.Topic) + "\x00" + string(p.Payload)
+		}
+	}
+	if key == "" {
+		return nil
+	}
+	d := w.latest[key]
+	if !e.FromBroker {
+		d = &Departure{Trigger: ByUnknown, Published: true}
+		if slices.Contains(owners, e.Conn) {
+			d.Conn, d.Trigger = e.Conn, ByClose
+		}
+		w.begin(key, d, e)
+		return d
+	}
+	if d == nil || !d.expects(e, owners) {
+		d = &Departure{Conn: died(owners, e), Trigger: ByUnknown}
+		if d.Conn != nil {
+			d.Trigger = trigger(d.Conn, e.Frame.Time)
+		}
+		w.begin(key, d, e)
+	}
+	if len(d.delivered) == 0 {
+		d.Will = e.Mark()
+	}
+	d.delivered[e.Conn.ID] = true
+	return d
+}
+
+func (w *wills) begin(key string, d *Departure, e *Event) {
+	d.Node, d.Will, d.delivered = e.Arbiter.Node, e.Mark(), map[int]bool{}
+	if c := d.Conn; c != nil {
+		d.Node, d.LastFrame, d.LastPacket, c.Departure = c.Name(), c.LastFrame, c.LastPacket, d
+	} else if d.Node == "" {
+		d.Node = string(e.Packet.Topic)
+	}
+	if len(w.latest) >= maxDepartures {
+		clear(w.latest) // only wills still in flight are affected
+	}
+	w.latest[key] = d
+}
+
+// expects reports whether a delivery is one more of d, rather than the first of a new firing.
+func (d *Departure) expects(e *Event, owners []*Connection) bool {
+	age := e.Frame.Time - d.Will.Time
+	if !d.delivered[e.Conn.ID] && e.Conn.First.Frame < d.Will.Frame && age < willFollows {
+		return true
+	}
+	if c := died(owners, e); c != nil && (c.Ended().Frame != 0 || trigger(c, e.Frame.Time) == ByKeepAlive) {
+		return false
+	}
+	// Nobody else died: it was held up or queued, is resent, or matches a second subscription.
+	return !d.delivered[e.Conn.ID] || e.Packet.Dup || age < time.Second
+}
+
+// died picks the owner whose will this is: one that just ended, else the longest silent.
+func died(owners []*Connection, e *Event) *Connection {
+	var ended, silent *Connection
+	for _, c := range owners {
+		end := c.Ended()
+		switch {
+		case c.Departure != nil || c.Disconnected.Frame != 0 || c.Refused.Frame != 0 || c.Connected.Frame != 0 && c.Will == nil:
+		case end.Frame == 0:
+			if silent == nil || c.LastPacket.Frame < silent.LastPacket.Frame {
+				silent = c
+			}
+		case e.Frame.Time-end.Time <= willFollows+c.willDelay && (ended == nil || end.Frame < ended.Ended().Frame):
+			ended = c
+		}
+	}
+	if ended != nil {
+		return ended
+	}
+	return silent
+}
+
+// trigger names the first cause that the connection shows before its will.
+func trigger(c *Connection, will time.Duration) Trigger {
+	end := c.Ended()
+	switch {
+	case end.Frame == 0:
+		end.Time = will
+	case end == c.Replaced:
+		return ByTakeover
+	case end == c.ClientClosed && c.ClientReset:
+		return ByReset
+	case end == c.ClientClosed:
+		return ByClose
+	}
+	timeout := c.KeepAlive
+	if c.Connected.Frame == 0 {
+		timeout = shortestTimeout
+	}
+	if timeout > 0 && c.LastPacket.Frame != 0 && end.Time-c.LastPacket.Time >= timeout {
+		return ByKeepAlive
+	}
+	return ByUnknown
+}
+
+// Trigger returns why an ended connection's will was due, whether or not it was delivered.
+func (c *Connection) Trigger() Trigger {
+	if c.Departure != nil {
+		return c.Departure.Trigger
+	}
+	return trigger(c, 0)
+}

@@ -1,0 +1,179 @@
+package decode
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/willshark/willshark/decode/internal/link"
+)
+
+const (
+	maxConnections = 32768
+	maxBrokers     = 4096
+	sweepEvery     = 2048 // new connections
+	// linger keeps a closed connection for its last frames and its will.
+	linger = 30 * time.Second
+)
+
+// table finds the connection that a segment belongs to.
+type table struct {
+	byEnds  map[[2]netip.AddrPort]*Connection // client first
+	recent  [256]*Connection                  // spares most frames the map
+	brokers map[netip.AddrPort]bool
+	// guessed holds both ends of connections whose broker was only guessed.
+	guessed map[netip.AddrPort]*Connection
+	// misjudged is set when such a guess proves wrong.
+	misjudged bool
+	count     int
+	buffered  int // bytes held in all streams
+	syns      [8]syn
+}
+
+func newTable(brokers map[netip.AddrPort]bool) table {
+	t := table{byEnds: map[[2]netip.AddrPort]*Connection{}, brokers: map[netip.AddrPort]bool{}, guessed: map[netip.AddrPort]*Connection{}}
+	maps.Copy(t.brokers, brokers)
+	return t
+}
+
+func (t *table) slot(src, dst netip.AddrPort) **Connection {
+	a, b := src.Addr().As16(), dst.Addr().As16()
+	return &t.recent[uint8(src.Port()+dst.Port())+(a[15]+b[15])*37]
+}
+
+func (t *table) find(src, dst netip.AddrPort) *Connection {
+	slot := t.slot(src, dst)
+	if c := *slot; c != nil && (c.Client == src && c.Broker == dst || c.Client == dst && c.Broker == src) {
+		return c
+	}
+	if *slot = t.byEnds[[2]netip.AddrPort{src, dst}]; *slot == nil {
+		*slot = t.byEnds[[2]netip.AddrPort{dst, src}]
+	}
+	return *slot
+}
+
+func (t *table) insert(c *Connection) {
+	t.byEnds[[2]netip.AddrPort{c.Client, c.Broker}] = c
+	*t.slot(c.Client, c.Broker) = c
+}
+
+func (t *table) remove(c *Connection) {
+	if key := [2]netip.AddrPort{c.Client, c.Broker}; t.byEnds[key] == c {
+		delete(t.byEnds, key)
+		*t.slot(c.Client, c.Broker) = nil
+	}
+	for _, end := range []netip.AddrPort{c.Client, c.Broker} {
+		if t.guessed[end] == c {
+			delete(t.guessed, end)
+		}
+	}
+}
+
+func (t *table) inOrder() []*Connection {
+	return slices.SortedFunc(maps.Values(t.byEnds), func(a, b *Connection) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+func (t *table) isBroker(end netip.AddrPort) bool { return end.Port() == 1883 || t.brokers[end] }
+
+// open starts a connection at the current segment, and decides which end is the broker.
+func (d *decoder) open(p *link.Packet) *Connection {
+	t := &d.conns
+	if t.count++; t.count%sweepEvery == 0 {
+		d.sweep()
+	}
+	src, dst := d.e.IP.Src, d.e.IP.Dst
+	c := &Connection{ID: t.count, Client: src, Broker: dst, First: d.e.Now}
+	c.up, c.down = &half{d: d, c: c}, &half{d: d, c: c}
+	fromBroker := src.Port() < dst.Port()
+	switch {
+	case p.Flags&SYN != 0:
+		fromBroker = p.Flags&ACK != 0
+	case t.isBroker(src) != t.isBroker(dst):
+		fromBroker = t.isBroker(src)
+	default:
+		c.guessed = true
+	}
+	if fromBroker {
+		c.Client, c.Broker = dst, src
+	}
+	c.up.frames.FromClient = true
+	return c
+}
+
+// speaksMQTT records that c is MQTT. An end that two connections share is a broker.
+func (t *table) speaksMQTT(c *Connection) {
+	c.MQTT = true
+	if !c.guessed {
+		t.orient(c, c.Broker)
+		return
+	}
+	for _, end := range []netip.AddrPort{c.Client, c.Broker} {
+		if t.brokers[end] || t.guessed[end] != nil {
+			t.orient(c, end)
+			return
+		}
+	}
+	t.guessed[c.Client], t.guessed[c.Broker] = c, c
+}
+
+// orient settles which end of c, and of any connection that shares it, is the broker.
+func (t *table) orient(c *Connection, broker netip.AddrPort) {
+	if len(t.brokers) < maxBrokers {
+		t.brokers[broker] = true
+	}
+	for _, c := range []*Connection{c, t.guessed[broker]} {
+		if c == nil || !c.guessed {
+			continue
+		}
+		t.remove(c)
+		if c.guessed = false; c.Broker != broker {
+			t.misjudged = t.misjudged || c.Frames > 1
+			c.Client, c.Broker, c.up, c.down = c.Broker, c.Client, c.down, c.up
+			c.up.frames.FromClient, c.down.frames.FromClient = true, false
+			c.LastFrame, c.LastPacket, c.RTT = Mark{}, Mark{}, 0
+		}
+		t.insert(c)
+	}
+}
+
+// sweep forgets closed connections, and at the limit the least useful others.
+func (d *decoder) sweep() {
+	var live []*Connection
+	for _, c := range d.conns.inOrder() {
+		closed := c.ClientClosed.Frame != 0 || c.BrokerClosed.Frame != 0 || c.Replaced.Frame != 0
+		if closed && d.e.Now.Time-c.active > linger+c.willDelay {
+			d.forget(c)
+		} else {
+			live = append(live, c)
+		}
+	}
+	if len(live) <= maxConnections-sweepEvery {
+		return
+	}
+	worth := func(c *Connection) int {
+		if c.MQTT && c.Ended().Frame == 0 {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(live, func(a, b *Connection) int {
+		return cmp.Or(cmp.Compare(worth(a), worth(b)), cmp.Compare(a.active, b.active))
+	})
+	for _, c := range live[:len(live)/2] {
+		d.forget(c)
+	}
+	d.once(Limit, fmt.Sprintf("more than %d TCP connections at once; those not MQTT, then the longest idle, are forgotten", maxConnections-sweepEvery))
+}
+
+func (d *decoder) forget(c *Connection) {
+	d.flush(c)
+	d.conns.remove(c)
+	d.wills.forget(c)
+	current := d.e.Conn
+	d.e.Conn = c
+	d.emit(Forget)
+	d.e.Conn = current
+}
