@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/willshark/willshark/capture"
+	"github.com/willshark/willshark/decode"
+	"github.com/willshark/willshark/decode/arbiter"
+)
+
+// input is the flags and arguments that every analysis takes.
+type input struct {
+	profile string
+	each    bool
+	eager   bool
+	quiet   bool // say nothing of the profile
+}
+
+func (in *input) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&in.profile, "profile", "", "a profile `FILE`, or one of "+strings.Join(builtinNames(), ", ")+"; inferred if not given")
+}
+
+func (in *input) eachFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&in.each, "each", false, "treat each capture as a run of its own, instead of merging them by time")
+}
+
+func builtinNames() (names []string) {
+	for _, p := range arbiter.Builtins() {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+func loadProfile(name string) (*arbiter.Profile, error) {
+	for _, p := range arbiter.Builtins() {
+		if p.Name == name {
+			return &p, nil
+		}
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("profile: %w; the built-in ones are %s", err, strings.Join(builtinNames(), ", "))
+	}
+	defer f.Close()
+	p, err := decode.ReadProfile(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return &p, nil
+}
+
+// source is a capture.Source that must be closed.
+type source interface {
+	capture.Source
+	io.Closer
+}
+
+// run is one capture, or several merged, ready to be read once.
+type run struct {
+	name   string // set with --each
+	open   func() (source, error)
+	config decode.Config
+	quiet  bool
+
+	survey
+	live bool // frames come as they happen
+}
+
+// runs checks the arguments, so that a mistake in the last shows before any output.
+func (in *input) runs(cmd *cobra.Command, args []string) ([]*run, error) {
+	config := decode.Config{Eager: in.eager}
+	if in.profile != "" {
+		var err error
+		if config.Profile, err = loadProfile(in.profile); err != nil {
+			return nil, err
+		}
+	}
+	if len(args) == 0 {
+		return nil, fmt.Errorf("name a capture file, a folder, or - for standard input; see `%s --help`", cmd.CommandPath())
+	}
+	all, err := capture.Open(args...)
+	if err != nil {
+		return nil, err
+	}
+	if !in.each {
+		if n := len(all.Files()); n > 1 && cmd.Flags().Lookup("each") != nil {
+			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run; --each keeps them apart", n))
+		}
+		return []*run{{open: func() (source, error) { return all, nil }, config: config, quiet: in.quiet}}, nil
+	}
+	if len(args) == 1 && args[0] != "-" {
+		args = all.Files()
+	}
+	var runs []*run
+	for _, path := range args {
+		runs = append(runs, &run{name: path, open: func() (source, error) { return capture.Open(path) }, config: config, quiet: in.quiet})
+	}
+	return runs, all.Close()
+}
+
+// read feeds every event to observe, until it returns false. Damage and Ctrl-C
+// end it with a warning and no error, so that the results so far are printed.
+func (r *run) read(cmd *cobra.Command, observe func(*decode.Event) bool) error {
+	src, err := r.open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	src, r.live = withProgress(cmd, src)
+	for e, err := range decode.Events(cmd.Context(), src, r.config) {
+		if err != nil {
+			return r.stopped(cmd, err)
+		}
+		if e.Kind != decode.Segment {
+			r.note(cmd, e)
+		}
+		if r.last, r.start = e.Now, e.Start; !observe(e) {
+			break
+		}
+	}
+	r.warnings(cmd)
+	return nil
+}
+
+func (r *run) stopped(cmd *cobra.Command, err error) error {
+	r.warnings(cmd)
+	if _, damaged := errors.AsType[*capture.Damage](err); damaged {
+		for line := range strings.Lines(err.Error()) {
+			warn(cmd, strings.TrimSpace(line)+"; the results cover the frames before it")
+		}
+		return nil
+	}
+	if !errors.Is(err, context.Canceled) {
+		return err
+	}
+	if r.interrupted = !r.live; r.interrupted {
+		warn(cmd, fmt.Sprintf("interrupted after frame %d; the results cover only the frames so far", r.last.Frame))
+	}
+	return nil
+}
+
+// readAll reads the runs in turn. begin returns a run's observer, and what to call at its end.
+func readAll(cmd *cobra.Command, runs []*run, begin func(*run) (observe func(*decode.Event), end func())) error {
+	for _, r := range runs {
+		observe, end := begin(r)
+		if err := r.read(cmd, func(e *decode.Event) bool { observe(e); return true }); err != nil {
+			return err
+		}
+		if end(); r.interrupted {
+			break
+		}
+	}
+	return nil
+}
+
+// outcome is a command's result once its report is written.
+func outcome(runs []*run, written error, fault bool) error {
+	switch {
+	case written != nil:
+		return written
+	case fault:
+		return exitFault
+	}
+	for _, r := range runs {
+		if r.interrupted {
+			return exitInterrupted
+		}
+	}
+	return nil
+}
