@@ -52,7 +52,17 @@ type half struct {
 func (d *decoder) recognise(c *Connection, h *half, seq uint32, p *link.Packet) {
 	b, first := p.Payload, h.synced && seq == h.base+1
 	known := d.conns.isBroker(c.Broker)
+	next, _ := h.stream.Next()
 	switch {
+	case h.synced && !first && next == h.base+1 && !h.stream.Acked(next+1):
+		// It overtook the opening bytes. They will decide, so it is no evidence against.
+		if known || framer.Starts(b) {
+			d.conns.speaksMQTT(c)
+		}
+		return
+	case first && h == c.down && framer.IsConnack(b): // the CONNECT was not captured
+		d.conns.speaksMQTT(c)
+		return
 	case framer.IsConnect(b):
 		d.conns.speaksMQTT(c)
 		d.conns.orient(c, d.e.IP.Dst)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/willshark/willshark/decode/internal/framer"
 	"github.com/willshark/willshark/decode/internal/link"
 )
 
@@ -30,6 +31,7 @@ type table struct {
 	misjudged bool
 	count     int
 	buffered  int // bytes held in all streams
+	spares    framer.Spares
 	syns      [8]syn
 }
 
@@ -100,6 +102,7 @@ func (d *decoder) open(p *link.Packet) *Connection {
 		c.Client, c.Broker = dst, src
 	}
 	c.up.frames.FromClient = true
+	c.up.frames.Spares, c.down.frames.Spares = &t.spares, &t.spares
 	return c
 }
 

@@ -38,7 +38,11 @@ func (p *Packet) appendBody(b []byte) []byte {
 			}
 		}
 	case PUBACK, PUBREC, PUBREL, PUBCOMP, DISCONNECT, AUTH:
-		if p.Version == V5 && (p.Reason != 0 || len(p.Properties) > 0) {
+		switch {
+		case p.Version != V5, p.Reason == 0 && len(p.Properties) == 0:
+		case len(p.Properties) == 0 && p.Type != AUTH: // AUTH may only leave out both
+			b = append(b, p.Reason)
+		default:
 			b = p.appendProperties(append(b, p.Reason), p.Properties)
 		}
 	}

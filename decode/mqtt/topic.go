@@ -4,6 +4,9 @@ import "strings"
 
 // Match reports whether a subscription to filter receives topic.
 func Match(filter, topic string) bool {
+	if shared, ok := strings.CutPrefix(filter, "$share/"); ok {
+		_, filter, _ = strings.Cut(shared, "/") // after the group's name
+	}
 	// Wildcards do not reach the broker's own topics.
 	if strings.HasPrefix(topic, "$") && !strings.HasPrefix(filter, "$") {
 		return false

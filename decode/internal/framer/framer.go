@@ -31,6 +31,8 @@ type Handler interface {
 type Framer struct {
 	// FromClient turns on the search for short writes, which brokers do not make.
 	FromClient bool
+	// Spares, if not nil, lends the buffer for an unfinished packet.
+	Spares *Spares
 
 	buf       []byte // an unfinished packet, or an undecided candidate for one
 	skip      int    // bytes of a lost packet that are still to come
@@ -40,8 +42,8 @@ type Framer struct {
 // Lose forgets where packets start.
 func (f *Framer) Lose() { f.buf, f.skip, f.searching = nil, 0, true }
 
-// Buffered returns the bytes held of an unfinished packet.
-func (f *Framer) Buffered() int { return len(f.buf) }
+// Buffered returns the bytes held of an unfinished packet, with the slack of a lent buffer.
+func (f *Framer) Buffered() int { return max(len(f.buf), min(cap(f.buf), maxSpareSize)) }
 
 // Gap skips n bytes. If they end inside the current packet, the next is still known.
 func (f *Framer) Gap(n int) {
@@ -62,11 +64,16 @@ func (f *Framer) Feed(b []byte, h Handler) {
 		f.buf = append(f.buf, b...)
 		b = f.buf
 	}
-	switch rest := f.cut(b, pieced, h); {
-	case len(rest) == 0:
-		f.buf = nil
-	case !pieced || len(rest) < len(b):
-		f.buf = append([]byte(nil), rest...)
+	rest := f.cut(b, pieced, h)
+	if pieced && len(rest) == len(b) {
+		return
+	}
+	used := f.buf
+	if f.buf = nil; len(rest) > 0 {
+		f.buf = append(f.Spares.take(), rest...)
+	}
+	if pieced {
+		f.Spares.give(used)
 	}
 }
 

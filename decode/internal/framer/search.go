@@ -45,6 +45,11 @@ func IsConnect(b []byte) bool {
 	return err == nil && mqtt.Type(b[0]>>4) == mqtt.CONNECT && protocolNamed(b[header:])
 }
 
+// IsConnack reports whether b begins with a whole CONNACK.
+func IsConnack(b []byte) bool {
+	return len(b) > 2 && mqtt.Type(b[0]>>4) == mqtt.CONNACK && chain(b, 1) == yes
+}
+
 func protocolNamed(body []byte) bool {
 	return bytes.HasPrefix(body, []byte("\x00\x04MQTT")) || bytes.HasPrefix(body, []byte("\x00\x06MQIsdp"))
 }

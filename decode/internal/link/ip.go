@@ -27,22 +27,24 @@ func (p *Parser) ip(out *Packet, b []byte) {
 	}
 }
 
+// ipv4 is read by hand because gopacket refuses faulty options, which do not
+// matter here, and miscounts offloaded segments above 64 KiB.
 func (p *Parser) ipv4(out *Packet, b []byte) {
-	ip := &p.ip4
-	if ip.DecodeFromBytes(b, gopacket.NilDecodeFeedback) != nil {
+	const moreFragments, offsetMask = 0x2000, 0x1fff
+	header, declared, place, protocol := int(b[0]&0x0f)*4, int(be.Uint16(b[2:])), be.Uint16(b[6:]), b[9]
+	if header < 20 || header > len(b) || declared != 0 && declared < header {
 		out.Fault = Mangled
 		return
 	}
-	out.EtherType, out.IPID, out.TTL = uint16(layers.EthernetTypeIPv4), ip.Id, ip.TTL
-	out.Src, out.Dst = netip.AddrFrom4([4]byte(ip.SrcIP)), netip.AddrFrom4([4]byte(ip.DstIP))
-	header := len(ip.Contents)
-	body := p.body(out, b[header:], int(be.Uint16(b[2:])), header)
-	if more := ip.Flags&layers.IPv4MoreFragments != 0; more || ip.FragOffset != 0 {
-		if body = p.reassemble(out, uint32(ip.Id), uint8(ip.Protocol), int(ip.FragOffset)*8, more, body); body == nil {
+	out.EtherType, out.IPID, out.TTL = uint16(layers.EthernetTypeIPv4), be.Uint16(b[4:]), b[8]
+	out.Src, out.Dst = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:]))
+	body := p.body(out, b[header:], declared, header)
+	if more, at := place&moreFragments != 0, int(place&offsetMask)*8; more || at != 0 {
+		if body = p.reassemble(out, uint32(out.IPID), protocol, at, more, body); body == nil {
 			return
 		}
 	}
-	p.transport(out, uint8(ip.Protocol), body)
+	p.transport(out, protocol, body)
 }
 
 // body cuts off padding and trailers, and notes what the snap length took.
@@ -63,7 +65,7 @@ func (p *Parser) ipv6(out *Packet, b []byte) {
 	out.Src, out.Dst = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:]))
 	next := layers.IPProtocol(b[6])
 	b = p.body(out, b[ipv6Header:], int(be.Uint16(b[4:])), 0)
-	for len(b) >= 8 {
+	for out.has(b, 8) {
 		size := 8
 		switch next {
 		case layers.IPProtocolIPv6HopByHop, layers.IPProtocolIPv6Routing, layers.IPProtocolIPv6Destination:

@@ -60,7 +60,6 @@ type Parser struct {
 
 	eth  layers.Ethernet
 	vlan layers.Dot1Q
-	ip4  layers.IPv4
 	tcp  layers.TCP
 	udp  layers.UDP
 }
@@ -68,7 +67,7 @@ type Parser struct {
 // Parse returns at least one Packet. They are valid until the next call.
 func (p *Parser) Parse(f *capture.Frame) []Packet {
 	p.packets = append(p.packets[:0], Packet{})
-	p.frame, p.now, p.cut = f.Data, f.Time, f.Length-len(f.Data)
+	p.frame, p.now, p.cut = f.Data, f.Time, max(0, f.Length-len(f.Data))
 	out, b := &p.packets[0], f.Data
 	switch f.Link {
 	case capture.LinkEthernet:
@@ -124,12 +123,14 @@ func (p *Parser) offset(b []byte) int {
 }
 
 func (p *Parser) network(out *Packet, kind layers.EthernetType, b []byte) {
-	const oldQinQ, pppoeHeader = 0x9100, 6
+	const oldQinQ, pppoeHeader, longest8023 = 0x9100, 6, 1500
 	for kind == layers.EthernetTypeDot1Q || kind == layers.EthernetTypeQinQ || kind == oldQinQ {
 		if !out.has(b, 4) || p.vlan.DecodeFromBytes(b, gopacket.NilDecodeFeedback) != nil {
 			return
 		}
-		kind, b = p.vlan.Type, p.vlan.Payload
+		if kind, b = p.vlan.Type, p.vlan.Payload; kind <= longest8023 && hasSNAP(b) {
+			kind, b = layers.EthernetType(be.Uint16(b[6:])), b[8:]
+		}
 	}
 	out.EtherType, out.Payload = uint16(kind), b
 	switch kind {
@@ -142,8 +143,10 @@ func (p *Parser) network(out *Packet, kind layers.EthernetType, b []byte) {
 	}
 }
 
+func hasSNAP(b []byte) bool { return len(b) >= 8 && string(b[:3]) == "\xaa\xaa\x03" }
+
 func (p *Parser) snap(out *Packet, b []byte) {
-	if len(b) >= 8 && string(b[:3]) == "\xaa\xaa\x03" {
+	if hasSNAP(b) {
 		p.network(out, layers.EthernetType(be.Uint16(b[6:])), b[8:])
 	}
 }
