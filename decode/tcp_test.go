@@ -313,6 +313,11 @@ func TestTCPSituations(t *testing.T) {
 			c.connect()
 			c.send(long[:60], long, two)
 		}, hello + "!short-write s/long=xxxxxxxxxxxx s/b=two"},
+		{"MQTT and noise in a payload are no short write", func(c, b *wireEnd) {
+			c.connect()
+			nested := wirePublish("s/a", one+"\x40\x7f") + two
+			c.send(nested[:9], nested[9:len(nested)-len(two)+1], two[1:])
+		}, hello + "s/a=" + one + "\x40\x7f s/b=two"},
 		{"short write, then only small packets", func(c, b *wireEnd) {
 			c.connect()
 			c.send(long[:60], one)
@@ -335,6 +340,20 @@ func TestTCPSituations(t *testing.T) {
 					t.Errorf("got  %q\nwant %q", got, test.want)
 				}
 			})
+		}
+	}
+}
+
+func TestShortWriteAtAnyLength(t *testing.T) {
+	whole := wirePublish("nodes/7/rtt", `{"node":7,"rtt":12.5,"sent":1234567}`)
+	for written := 1; written < len(whole); written++ {
+		var w wire
+		c, _ := w.pair(40000, 1883)
+		c.connect()
+		c.send(whole[:written], whole, wirePing)
+		want := `nodes/7/rtt={"node":7,"r PINGREQ`
+		if got := w.transcript(t); !strings.HasSuffix(got, want) || !strings.HasPrefix(got, "CONNECT <CONNACK !") {
+			t.Errorf("after %d bytes: got %q, want a problem and then %q", written, got, want)
 		}
 	}
 }

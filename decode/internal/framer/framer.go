@@ -165,7 +165,7 @@ func (f *Framer) shortWrite(b []byte, total int, pieced bool) int {
 	}
 	switch after := chain(b[total:], 1); {
 	case after == no && !wellFormedHeader(b[total:]), after != yes && pieced && repeatsTopic(b[:total]):
-		if at := restart(b, total); at > 0 && !boundaryAt(b[at:], total-at) {
+		if at := restart(b, total); at > 0 && straddles(b[at:], total-at) {
 			return at
 		}
 	}

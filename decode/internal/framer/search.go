@@ -190,12 +190,17 @@ func repeatsTopic(packet []byte) bool {
 	return end > 2 && end <= len(body) && bytes.Contains(body[end:], body[:end])
 }
 
-// boundaryAt reports whether one of the packets that follow each other in b ends at offset.
-func boundaryAt(b []byte, offset int) bool {
+// straddles reports whether packets follow each other in b until a sure one
+// lies across offset. Noise after a packet inside a payload is not enough.
+func straddles(b []byte, offset int) bool {
 	for at := 0; at < offset; {
-		_, total, err := mqtt.Size(b[at:])
-		if at += total; err != nil || at == offset {
-			return err == nil
+		v, total := one(b[at:])
+		if v != yes {
+			return false
+		}
+		if at += total; at > offset {
+			t := mqtt.Type(b[at-total] >> 4)
+			return t == mqtt.PUBLISH || t == mqtt.SUBSCRIBE || t == mqtt.PINGREQ || t == mqtt.DISCONNECT
 		}
 	}
 	return false
