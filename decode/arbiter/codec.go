@@ -48,6 +48,7 @@ func NewCodec(p Profile) (*Codec, error) {
 }
 
 func compile(kind Kind, p Pattern) (form, error) {
+	p.Topic = strings.TrimSpace(p.Topic)
 	var problems []error
 	var node, rtt bool
 	one := func(key, text string) template.Template {
@@ -62,7 +63,7 @@ func compile(kind Kind, p Pattern) (form, error) {
 		node, rtt = node || t.Has(template.Node), rtt || t.Has(template.RTT)
 		return t
 	}
-	f := form{kind: kind, topic: one("topic", p.Topic), payload: one("payload", template.Trim(p.Payload)), unit: units[p.Unit]}
+	f := form{kind: kind, topic: one("topic", p.Topic), payload: one("payload", template.Trim(p.Payload)), unit: units[strings.ToLower(strings.TrimSpace(p.Unit))]}
 	for _, path := range slices.Sorted(maps.Keys(p.JSON)) {
 		if f.fields == nil {
 			f.fields = map[string]template.Template{}
@@ -90,7 +91,7 @@ func compile(kind Kind, p Pattern) (form, error) {
 
 // Parse returns the meaning of a PUBLISH. Its Kind is None if no pattern fits.
 func (c *Codec) Parse(topic, payload string) Message {
-	payload = template.Trim(payload)
+	topic, payload = strings.TrimSpace(topic), template.Trim(payload)
 	var fields map[string]string
 	var other Message
 	for i := range c.forms {

@@ -40,6 +40,7 @@ type Message struct {
 
 // Pattern describes one form of a message. Its strings are templates: {node}
 // is the node's name, {rtt} a number, {any} anything, and {{ a brace.
+// Spaces around a topic or a payload do not count.
 type Pattern struct {
 	Topic string `toml:"topic"`
 	// Payload matches the whole payload, less trailing NULs and white space.

@@ -36,7 +36,7 @@ func (v *Evidence) Infer() Result {
 		if _, err := arbiter.NewCodec(c.Profile); err == nil && (best == nil || c.better(best)) {
 			best = c
 		}
-		if best != nil && best.Confirmed && len(best.Profile.Register) > 0 && best.rttFit < goodFit {
+		if best != nil && best.Confirmed && !best.guessed && len(best.Profile.Register) > 0 && best.rttFit < goodFit {
 			break
 		}
 	}
@@ -93,6 +93,8 @@ type casting struct {
 	groups []*group
 	fired  []firing
 	rttFit float64
+	// guessed means that the will names nobody who was seen.
+	guessed bool
 
 	published []*sample // by any client
 	wills     []*sample
@@ -136,11 +138,12 @@ func (c *casting) group(fine bool) (groups []*group) {
 // publishers returns the nodes that send a group, and how many messages it has in all.
 func (c *casting) publishers(g *group) (nodes map[string]bool, messages int) {
 	nodes = map[string]bool{}
-	for s := range g.streams {
-		nodes[c.names[s.from]] = true
-		messages += s.count
+	share := 0.0 // a sample stands for its part of a stream
+	for _, s := range g.samples {
+		nodes[c.names[s.stream.from]] = true
+		share += float64(s.stream.count) / float64(len(s.stream.samples))
 	}
-	return nodes, messages
+	return nodes, int(share + 0.5)
 }
 
 // broadcast reports whether other nodes are sent the group's messages.
@@ -153,6 +156,17 @@ func (c *casting) broadcast(g *group) bool {
 		}
 	}
 	return false
+}
+
+// alone reports whether a group's sender hears it, and no other node was alive to.
+func (c *casting) alone(g *group) bool {
+	first := g.samples[0].stream.samples[0]
+	for from, name := range c.names {
+		if name != c.names[first.stream.from] && from.first < first.time && first.time < from.last {
+			return false
+		}
+	}
+	return first.stream.echoed && len(c.fired) > 0 && c.fired[0].time <= first.time
 }
 
 // outside returns every sample that is not in own.
@@ -185,6 +199,9 @@ func (c *casting) better(other *casting) bool {
 		n := 2 * Roles(c.Profile)
 		if c.Confirmed {
 			n += 3
+		}
+		if c.guessed {
+			n--
 		}
 		return n
 	}

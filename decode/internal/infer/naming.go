@@ -88,7 +88,7 @@ func candidates(from seed) []string {
 				continue
 			}
 			for end := start + 1; end <= min(len(text), start+maxName) && (inName(text[end-1]) || strings.Contains(".-_:", text[end-1:end])); end++ {
-				if name := text[start:end]; inName(text[end-1]) && edge(text, end) && template.Printable(name) && constant(from.sample, name) {
+				if name := text[start:end]; inName(text[end-1]) && edge(text, end) && !labelled(name) && template.Printable(name) && constant(from.sample, name) {
 					found[name] = true
 				}
 			}
@@ -99,6 +99,11 @@ func candidates(from seed) []string {
 	}
 	names := slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	return names[:min(len(names), maxNames)]
+}
+
+// labelled reports whether s has a colon, as in "id:esp1", without being an address.
+func labelled(s string) bool {
+	return strings.Contains(s, ":") && strings.Trim(s, "0123456789abcdefABCDEF:.") != ""
 }
 
 func inName(c byte) bool { return alphanumeric(c) || c >= 0x80 }
@@ -126,7 +131,7 @@ func (v *Evidence) apply(m matcher) naming {
 			}
 			if found, ok := m.match(s); ok && n[c] != "" && n[c] != found.Node {
 				return nil
-			} else if ok && found.Node != "" {
+			} else if ok && mentions(s, found.Node) {
 				n[c] = found.Node
 			}
 		}
@@ -142,6 +147,16 @@ func (v *Evidence) apply(m matcher) naming {
 		return nil
 	}
 	return n
+}
+
+// mentions reports whether name stands in s as a whole, unlike "node1" in "node11".
+func mentions(s *sample, name string) bool {
+	for _, value := range s.fields {
+		if locate(value, name) >= 0 {
+			return true
+		}
+	}
+	return locate(s.topic, name) >= 0
 }
 
 func (v *Evidence) describe(n naming) string {

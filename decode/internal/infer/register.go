@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/willshark/willshark/decode/arbiter"
@@ -24,6 +24,9 @@ var units = []struct {
 	name string
 	size time.Duration
 }{{"ms", time.Millisecond}, {"us", time.Microsecond}, {"s", time.Second}}
+
+// negative finds a minus that is a sign and no separator, as in a signal level.
+var negative = regexp.MustCompile(`(^|[^}0-9A-Za-z])-\{rtt\}`)
 
 // offer is one number of one message, read as the RTT.
 type offer struct {
@@ -49,13 +52,29 @@ func (c *casting) castRegister() {
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.misfit, b.misfit) })
 	best := offers[0]
-	m, _ := compile(best.pattern)
-	own := slices.DeleteFunc(slices.Clone(best.g.samples), func(s *sample) bool { _, ok := m.match(s); return !ok })
+	own := best.plausible()
 	c.Profile.Register, c.rttFit = []arbiter.Pattern{narrow(best.pattern, own, c.outside(own))}, best.misfit
 	c.take(c.Profile.Register[0])
 	if len(offers) > 1 && offers[1].misfit-best.misfit < closeCall {
 		c.Doubts = append(c.Doubts, fmt.Sprintf("%s fits as the registered RTT as well as %s does", offers[1].where, best.where))
 	}
+}
+
+// plausible returns the samples whose number is like their sender's least.
+// The rest may be other messages that share the layout.
+func (o offer) plausible() []*sample {
+	const maxRatio = 1000
+	m, _ := compile(o.pattern)
+	values, least := map[*sample]float64{}, map[*client]float64{}
+	for _, s := range o.g.samples {
+		found, ok := m.match(s)
+		if value, _ := template.Number(found.RTT); ok && value > 0 {
+			values[s], least[s.stream.from] = value, min(value, cmp.Or(least[s.stream.from], value))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(o.g.samples), func(s *sample) bool {
+		return values[s] == 0 || values[s] > maxRatio*least[s.stream.from]
+	})
 }
 
 func (c *casting) offers(g *group) (offers []offer) {
@@ -65,17 +84,13 @@ func (c *casting) offers(g *group) (offers []offer) {
 		if g.shape.json && t == template.Any {
 			t = loosen(last.fields[path], "", false)
 		}
-		parts := strings.Split(t, template.Any)
-		for i := 1; i < len(parts); i++ {
+		for _, try := range eachAny(t, template.RTT) {
 			sh := g.shape
 			sh.fields = maps.Clone(sh.fields)
-			sh.fields[path] = strings.Join(parts[:i], template.Any) + template.RTT + strings.Join(parts[i:], template.Any)
-			o := offer{g: g, pattern: sh.pattern(), where: fmt.Sprintf("%s (%s)", sh.topic, cmp.Or(path, sh.fields[path]))}
-			// A number that is always negative, such as a signal level, is no RTT.
-			if !strings.HasSuffix(parts[i-1], "-") || len(parts[i-1]) == len(template.Node)+1 {
-				if c.rate(&o) {
-					offers = append(offers, o)
-				}
+			sh.fields[path] = try
+			o := offer{g: g, pattern: sh.pattern(), where: fmt.Sprintf("%s (%s)", sh.topic, cmp.Or(path, try))}
+			if !negative.MatchString(try) && c.rate(&o) {
+				offers = append(offers, o)
 			}
 		}
 	}

@@ -76,12 +76,19 @@ func (c *casting) castWill() {
 			add(from.will, c.names[from], from)
 		}
 	}
-	if len(groups) == 0 {
+	addOrphans := func(find func(*sample) string) {
 		for _, s := range c.v.orphans {
-			if name := c.departed(s); name != "" {
+			if name := find(s); name != "" && !c.familiar(s) {
 				add(s, name, nil)
 			}
 		}
+	}
+	if len(groups) == 0 {
+		addOrphans(c.departed)
+	}
+	unlike := len(groups) == 0
+	if unlike {
+		addOrphans(c.stranger)
 	}
 	if len(groups) == 0 {
 		return
@@ -96,9 +103,11 @@ func (c *casting) castWill() {
 		}
 	}
 	// A node may publish its own will before it leaves.
+	loose, _ := compile(p)
 	others := slices.DeleteFunc(slices.Clone(c.published), func(s *sample) bool {
 		from := s.stream.from
-		return shapeOf(s, c.names[from], from, true).key() == g.shape.key()
+		_, confused := loose.match(s)
+		return !confused || shapeOf(s, c.names[from], from, true).key() == g.shape.key()
 	})
 	p = narrow(p, g.samples, others)
 	c.Profile.Will, c.wills = []arbiter.Pattern{p}, g.samples
@@ -109,20 +118,43 @@ func (c *casting) castWill() {
 			c.fired = append(c.fired, firing{found.Node, s.time})
 		}
 	}
+	c.guessed = len(c.fired) > 0 && !slices.ContainsFunc(c.fired, func(f firing) bool { return c.nodes[f.node] })
+	if c.guessed && unlike {
+		c.Doubts = append(c.Doubts, fmt.Sprintf("%s is taken for the will, though the node that it names was never seen", p.Topic))
+	}
 	slices.SortStableFunc(c.fired, func(a, b firing) int { return cmp.Compare(a.time, b.time) })
+}
+
+// familiar reports whether nodes publish the like of s. What was published
+// just before the capture began looks unpublished too.
+func (c *casting) familiar(s *sample) bool {
+	return slices.ContainsFunc(c.groups, func(g *group) bool { return g.fine && count(g.shape.exact(), []*sample{s}) > 0 })
+}
+
+// stranger returns an unknown name that stands in s where registrations have theirs, or "".
+func (c *casting) stranger(s *sample) string {
+	for _, p := range c.Profile.Register {
+		name := s.fields[""]
+		for path, t := range p.JSON {
+			if t == template.Node {
+				name = s.fields[path]
+			}
+		}
+		if at, levels := slices.Index(strings.Split(p.Topic, "/"), template.Node), strings.Split(s.topic, "/"); at >= 0 && at < len(levels) {
+			name = levels[at]
+		}
+		if !c.nodes[name] && slices.Contains(candidates(seed{s, &client{}}), name) {
+			return name
+		}
+	}
+	return ""
 }
 
 // departed returns the node that an unpublished message reports gone, or "".
 func (c *casting) departed(s *sample) string {
-	// What was published just before the capture began looks unpublished too.
-	if slices.ContainsFunc(c.groups, func(g *group) bool { return g.fine && count(g.shape.exact(), []*sample{s}) > 0 }) {
-		return ""
-	}
-	texts := slices.AppendSeq(strings.Split(s.topic, "/"), maps.Values(s.fields))
-	slices.Sort(texts)
 	for _, from := range c.v.order {
 		name := c.names[from]
-		if name != "" && slices.ContainsFunc(texts, func(t string) bool { return locate(t, name) >= 0 }) && from.first < s.time && from.last <= s.time {
+		if mentions(s, name) && from.first < s.time && from.last <= s.time {
 			return name
 		}
 	}
@@ -140,10 +172,10 @@ func (c *casting) departed(s *sample) string {
 // form strikes out the digits of a name, and the hex letters beside them.
 func form(name string) string {
 	return word.ReplaceAllStringFunc(strings.ReplaceAll(name, ".", " "), func(w string) string {
-		if !strings.ContainsAny(w, "0123456789") {
-			return w
+		if stem := strings.TrimRight(w, "0123456789abcdefABCDEF"); stem == "" || strings.ContainsAny(w, "0123456789") {
+			return stem + "0"
 		}
-		return strings.TrimRight(w, "0123456789abcdefABCDEF") + "0"
+		return w
 	})
 }
 
@@ -159,9 +191,10 @@ func (sh shape) exact() arbiter.Pattern {
 type claim struct {
 	g        *group
 	score    int
-	answers  int
+	answers  []int // the wills, by index in fired
 	messages int
 	delay    time.Duration
+	blind    bool // it had named no holder before its first answer
 }
 
 // judge replays a group as if it passed the arbiter's role around. Answering
@@ -181,10 +214,8 @@ func (c *casting) judge(g *group) claim {
 		switch {
 		case node == holder:
 		case will > answered:
-			answered, cl.answers, cl.delay = will, cl.answers+1, cl.delay+s.time-c.fired[will].time
-			if cl.score += 3; holder == "" {
-				cl.score--
-			}
+			answered, cl.answers, cl.delay = will, append(cl.answers, will), cl.delay+s.time-c.fired[will].time
+			cl.score, cl.blind = cl.score+3, cl.blind || holder == ""
 		case holder != "":
 			cl.score--
 		}
@@ -198,30 +229,38 @@ func (c *casting) castAnnounce() {
 	var claims []claim
 	for _, g := range c.groups {
 		free := slices.ContainsFunc(g.samples, func(s *sample) bool { return !c.taken[s] })
-		if !g.shape.named() || !free || !c.broadcast(g) {
+		if !g.shape.named() || !free || c.routine(g) || !c.broadcast(g) && !c.alone(g) {
 			continue
 		}
 		nodes, _ := c.publishers(g)
 		cl := c.judge(g)
-		// What every node says, or one says all the time, needs a failover to speak for it.
-		common := len(nodes) == len(c.nodes) || cl.messages > 2*len(c.v.order)
-		if cl.answers > 0 && cl.score > 0 || !common && c.Profile.Register != nil && cl.score >= -1 {
+		// What every node says, or one says on arrival or all the time, needs a failover to speak for it.
+		from := g.samples[0].stream.from
+		greeting := from.connected && from.streams[0].samples[0] == g.samples[0]
+		common := greeting || len(nodes) == len(c.nodes) || cl.messages > 2*len(c.v.order)
+		if len(cl.answers) > 0 && cl.score > 1 || !common && c.Profile.Register != nil && cl.score >= -1 {
 			claims = append(claims, cl)
 		}
 	}
 	if len(claims) == 0 {
 		return
 	}
+	// A blind answer may follow a follower's will by chance, unless another group knew whose will it was.
+	for i, cl := range claims {
+		if cl.blind && !slices.ContainsFunc(claims, func(other claim) bool { return !other.blind && slices.Contains(other.answers, cl.answers[0]) }) {
+			claims[i].score--
+		}
+	}
 	slices.SortStableFunc(claims, func(a, b claim) int {
-		if a.g.shape.topic == b.g.shape.topic && a.g.fine != b.g.fine && overlap(a.g, b.g) && a.answers == b.answers && max(a.score, b.score) <= min(a.score, b.score)+1 {
+		if a.g.shape.topic == b.g.shape.topic && a.g.fine != b.g.fine && overlap(a.g, b.g) && len(a.answers) == len(b.answers) && max(a.score, b.score) <= min(a.score, b.score)+1 {
 			return len(b.g.samples) - len(a.g.samples) // the broader reading of the same messages
 		}
-		return cmp.Or(b.score-a.score, a.messages/4-b.messages/4, cmp.Compare(a.delay, b.delay))
+		return cmp.Or(b.score-a.score, cmp.Compare(a.delay, b.delay), a.messages-b.messages)
 	})
 	best := claims[0]
 	own := slices.DeleteFunc(slices.Clone(best.g.samples), func(s *sample) bool { return c.taken[s] })
 	p := narrow(best.g.shape.pattern(), own, c.outside(own))
-	c.Profile.Announce, c.Confirmed = []arbiter.Pattern{p}, best.answers > 0
+	c.Profile.Announce, c.Confirmed = []arbiter.Pattern{p}, len(best.answers) > 0
 	for _, rival := range claims[1:] {
 		q := rival.g.shape.pattern()
 		switch {
@@ -232,6 +271,19 @@ func (c *casting) castAnnounce() {
 			c.Doubts = append(c.Doubts, fmt.Sprintf("%s fits as the announcement as well as %s does", q.Topic, p.Topic))
 		}
 	}
+}
+
+// routine reports whether a group is a few readings of a longer series, set apart only by a digit.
+func (c *casting) routine(g *group) bool {
+	others := -len(g.samples)
+	for s := range g.streams {
+		for _, sample := range s.samples {
+			if !c.taken[sample] {
+				others++
+			}
+		}
+	}
+	return others > 2*len(g.samples)
 }
 
 func overlap(a, b *group) bool {

@@ -11,9 +11,12 @@ import (
 )
 
 var (
-	word = regexp.MustCompile(`[0-9A-Za-z]+(?:\.[0-9A-Za-z]+)*`)
+	blanks = strings.NewReplacer("\t", "", "\n", "", "\r", "", "\x00", "")
+	word   = regexp.MustCompile(`[0-9A-Za-z]+(?:\.[0-9A-Za-z]+)*`)
 	// quantity is a number, perhaps after a label and before a unit of time.
-	quantity = regexp.MustCompile(`^([A-Za-z]*)[0-9]+(?:\.[0-9]+)?(s|ms|us)?$`)
+	quantity = regexp.MustCompile(`^([A-Za-z]*)[0-9]+(?:\.[0-9]+)?([mu]?s(?:ecs?)?)?$`)
+	// padding varies with the width of the number after it.
+	padding = regexp.MustCompile(`([,;:|= ]) +\{any\}`)
 )
 
 // edge reports whether a name can begin or end between s[i-1] and s[i].
@@ -47,10 +50,10 @@ func loosen(s, name string, fine bool) string {
 	if at := locate(s, name); at >= 0 {
 		return loosen(s[:at], "", fine) + template.Node + loosen(s[at+len(name):], "", fine)
 	}
-	if !template.Printable(strings.NewReplacer("\t", "", "\n", "", "\r", "", "\x00", "").Replace(s)) {
+	if !template.Printable(blanks.Replace(s)) {
 		return template.Any
 	}
-	return word.ReplaceAllStringFunc(template.Quote(s), func(w string) string {
+	s = word.ReplaceAllStringFunc(template.Quote(s), func(w string) string {
 		if !strings.ContainsAny(w, "0123456789") || fine && len(w) == 1 {
 			return w
 		}
@@ -59,6 +62,7 @@ func loosen(s, name string, fine bool) string {
 		}
 		return template.Any
 	})
+	return padding.ReplaceAllString(s, "$1"+template.Any)
 }
 
 // shape is a sample with its name and what varies taken out.
@@ -98,7 +102,7 @@ func shapeOf(s *sample, name string, from *client, fine bool) shape {
 			sh.fields[path] = loosen(value, "", fine)
 		case path == holder && (!named || !isNumber(name)):
 			sh.fields[path] = loosen(value, name, fine)
-		case s.json && !fine:
+		case s.json && !fine, value == name: // a number like the name may be the name again
 			sh.fields[path] = template.Any
 		default:
 			sh.fields[path] = loosen(value, "", fine)
@@ -186,21 +190,13 @@ func count(p arbiter.Pattern, samples []*sample) (n int) {
 	return n
 }
 
-// narrow adds the JSON fields that tell a pattern's own samples from the others.
+// narrow pins what tells a pattern's own samples from the others.
 func narrow(p arbiter.Pattern, own, others []*sample) arbiter.Pattern {
-	if !own[0].json {
-		return p
-	}
 	for confused := count(p, others); confused > 0; {
 		best, fewest := p, confused
-		for _, path := range slices.Sorted(maps.Keys(own[0].fields)) {
-			for _, t := range []string{template.Any, template.Quote(own[0].fields[path])} {
-				try := p
-				try.JSON = map[string]string{path: t}
-				maps.Copy(try.JSON, p.JSON)
-				if n := count(try, others); n < fewest && count(try, own) == len(own) {
-					best, fewest = try, n
-				}
+		for _, try := range pinned(p, own[0]) {
+			if n := count(try, others); n < fewest && count(try, own) == len(own) {
+				best, fewest = try, n
 			}
 		}
 		if fewest == confused {
@@ -209,4 +205,34 @@ func narrow(p arbiter.Pattern, own, others []*sample) arbiter.Pattern {
 		p, confused = best, fewest
 	}
 	return p
+}
+
+// pinned returns p with one more of the sample's JSON fields, or with one of its words for an {any}.
+func pinned(p arbiter.Pattern, s *sample) (tries []arbiter.Pattern) {
+	if !s.json {
+		for _, w := range word.FindAllString(s.payload, maxNames) {
+			for _, payload := range eachAny(p.Payload, w) {
+				tries = append(tries, arbiter.Pattern{Topic: p.Topic, Payload: payload, Unit: p.Unit})
+			}
+		}
+		return tries
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.fields)) {
+		for _, t := range []string{template.Any, template.Quote(s.fields[path])} {
+			try := p
+			try.JSON = map[string]string{path: t}
+			maps.Copy(try.JSON, p.JSON)
+			tries = append(tries, try)
+		}
+	}
+	return tries
+}
+
+// eachAny returns t with each {any} in turn replaced.
+func eachAny(t, with string) (all []string) {
+	parts := strings.Split(t, template.Any)
+	for i := 1; i < len(parts); i++ {
+		all = append(all, strings.Join(parts[:i], template.Any)+with+strings.Join(parts[i:], template.Any))
+	}
+	return all
 }

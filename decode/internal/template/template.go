@@ -122,6 +122,15 @@ func (m *matcher) match(t Template, s string) bool {
 		rest, ok := strings.CutPrefix(s, t[0].text)
 		return ok && m.match(t[1:], rest)
 	}
+	// Names such as esp-01 or a MAC hold these separators, so before one a name takes all that it can.
+	if t[0].text == Node && len(t) > 1 && len(t[1].text) == 1 && strings.Contains(":-_", t[1].text) {
+		for end := min(len(s), MaxName); end > 0 && m.steps < maxSteps; end-- {
+			if m.steps++; strings.HasPrefix(s[end:], t[1].text) && m.split(t, s, end) {
+				return true
+			}
+		}
+		return false
+	}
 	for end := 0; end <= len(s) && m.steps < maxSteps; end++ {
 		m.steps++
 		if len(t) == 1 {
@@ -131,12 +140,20 @@ func (m *matcher) match(t Template, s string) bool {
 		} else {
 			return false
 		}
-		before := *m.values
-		if m.take(t[0].text, s[:end]) && m.match(t[1:], s[end:]) {
+		if m.split(t, s, end) {
 			return true
 		}
-		*m.values = before
 	}
+	return false
+}
+
+// split gives s[:end] to the hole that begins t, and matches the rest.
+func (m *matcher) split(t Template, s string, end int) bool {
+	before := *m.values
+	if m.take(t[0].text, s[:end]) && m.match(t[1:], s[end:]) {
+		return true
+	}
+	*m.values = before
 	return false
 }
 
@@ -173,5 +190,7 @@ func Printable(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }
 
-// Trim drops the NULs and white space that firmware leaves after a payload.
-func Trim(payload string) string { return strings.TrimRight(payload, "\x00 \t\r\n") }
+// Trim drops the NULs and white space that firmware leaves after a payload, and spaces before it.
+func Trim(payload string) string {
+	return strings.TrimLeft(strings.TrimRight(payload, "\x00 \t\r\n"), " ")
+}
