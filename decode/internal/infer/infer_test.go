@@ -17,9 +17,11 @@ func listed(names string) func(int) string {
 var (
 	addresses = numbered("10.0.0.%d", 11)
 	integers  = numbered("%d", 1)
-	macs      = func(i int) string { return fmt.Sprintf("5C:CF:7F:%02X:%02X:%02X", byte(i*37), byte(255-i*11), byte(0xAB+i)) }
-	words     = listed("ash,birch,cedar,elm,fir,gum,hazel,ivy,juniper,kapok,larch,maple,nutmeg,oak,pine,quince,rowan,spruce,teak,willow")
-	rooms     = listed("居間,台所,寝室,玄関,浴室,書斎,廊下,車庫,屋根,地下,庭,倉庫,和室,洋室,客間,食堂,納戸,縁側,階段,物置")
+	macs      = func(i int) string {
+		return fmt.Sprintf("5C:CF:7F:%02X:%02X:%02X", byte(i*37), byte(255-i*11), byte(0xAB+i))
+	}
+	words = listed("ash,birch,cedar,elm,fir,gum,hazel,ivy,juniper,kapok,larch,maple,nutmeg,oak,pine,quince,rowan,spruce,teak,willow")
+	rooms = listed("居間,台所,寝室,玄関,浴室,書斎,廊下,車庫,屋根,地下,庭,倉庫,和室,洋室,客間,食堂,納戸,縁側,階段,物置")
 )
 
 func dialects() map[string]dialect {
