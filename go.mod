@@ -3,7 +3,6 @@ module github.com/willshark/willshark
 go 1.26.0
 
 require (
-	github.com/creack/pty v1.1.24
 	github.com/google/go-cmp v0.6.0
 	github.com/google/gopacket v1.1.19
 	github.com/klauspost/compress v1.20.5
@@ -14,7 +13,6 @@ require (
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.36.0
 	gonum.org/v1/gonum v0.18.0
-	pgregory.net/rapid v1.3.0
 )
 
 require (

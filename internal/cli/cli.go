@@ -43,6 +43,11 @@ func Main() int {
 	return int(exitUsage)
 }
 
+// commands holds a constructor from each command's file.
+var commands []func() *cobra.Command
+
+func register(build func() *cobra.Command) { commands = append(commands, build) }
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "willshark",
@@ -55,7 +60,9 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newFailover(), newDemo(), newProfile())
+	for _, build := range commands {
+		root.AddCommand(build())
+	}
 	return root
 }
 

@@ -12,6 +12,8 @@ import (
 //go:embed demo.pcap.zst
 var demoCapture []byte
 
+func init() { register(newDemo) }
+
 func newDemo() *cobra.Command {
 	c := &failoverCommand{}
 	cmd := &cobra.Command{

@@ -31,6 +31,8 @@ type failoverCommand struct {
 	failed   bool
 }
 
+func init() { register(newFailover) }
+
 func newFailover() *cobra.Command {
 	c := &failoverCommand{}
 	cmd := &cobra.Command{

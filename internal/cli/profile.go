@@ -9,6 +9,8 @@ import (
 	"github.com/willshark/willshark/decode"
 )
 
+func init() { register(newProfile) }
+
 func newProfile() *cobra.Command {
 	in := &input{quiet: true}
 	cmd := &cobra.Command{
