@@ -172,6 +172,10 @@ func (d *decoder) sweep() {
 }
 
 func (d *decoder) forget(c *Connection) {
+	if old := c.up.predecessor; old != nil {
+		c.up.predecessor = nil
+		d.forget(old)
+	}
 	d.flush(c)
 	d.conns.remove(c)
 	d.wills.forget(c)
