@@ -103,11 +103,12 @@ func (d *decoder) frame() {
 	packets := d.links.Parse(&e.Frame)
 	for i := range packets {
 		p := &packets[i]
-		e.IP = IP{
-			Src: netip.AddrPortFrom(p.Src, p.SrcPort), Dst: netip.AddrPortFrom(p.Dst, p.DstPort),
-			EtherType: p.EtherType, ID: p.IPID, Protocol: p.Protocol, TTL: p.TTL, Size: len(p.Payload) + p.Missing,
-			HeaderAt: p.NetworkAt, TransportAt: p.TransportAt, PayloadAt: p.PayloadAt,
-		}
+		// Here and in the rest of the hot path, fields are set in place: a struct
+		// literal is built on the stack and then copied, which stalls the processor.
+		ip := &e.IP
+		ip.Src, ip.Dst = netip.AddrPortFrom(p.Src, p.SrcPort), netip.AddrPortFrom(p.Dst, p.DstPort)
+		ip.EtherType, ip.ID, ip.Protocol, ip.TTL, ip.Size = p.EtherType, p.IPID, p.Protocol, p.TTL, len(p.Payload)+p.Missing
+		ip.HeaderAt, ip.TransportAt, ip.PayloadAt = p.NetworkAt, p.TransportAt, p.PayloadAt
 		if p.Protocol == link.TCP {
 			d.segment(p)
 		} else {

@@ -27,6 +27,7 @@ type tracking struct {
 	up, down  *half
 	active    time.Duration
 	guessed   bool // which end is the broker
+	listed    bool // in the table
 	opaque    bool // not MQTT, so its bytes are passed over
 	mirror    bool // the same connection again, beyond an address translation
 	successor *Connection
@@ -52,8 +53,9 @@ type syn struct {
 	src netip.AddrPort
 }
 
-func (d *decoder) fingerprint(p *link.Packet) fingerprint {
-	return fingerprint{d.e.Now.Time, p.Seq, p.Ack, int32(d.e.Frame.Interface<<10 ^ p.Port), p.IPID, uint16(d.e.IP.Size), p.Flags}
+func (a *fingerprint) take(e *Event, p *link.Packet) {
+	a.time, a.seq, a.ack, a.port = e.Now.Time, p.Seq, p.Ack, int32(e.Frame.Interface<<10^p.Port)
+	a.id, a.size, a.flags = p.IPID, uint16(e.IP.Size), p.Flags
 }
 
 func (a *fingerprint) copies(b *fingerprint, p *link.Packet, kind capture.LinkType) bool {
@@ -73,10 +75,11 @@ func (a *fingerprint) copies(b *fingerprint, p *link.Packet, kind capture.LinkTy
 
 // isCopy reports whether the current frame was seen before, and remembers it if not.
 func (h *half) isCopy(p *link.Packet) bool {
-	current := h.d.fingerprint(p)
 	end := p.Seq + uint32(h.d.e.IP.Size)
 	// Most frames bring a new byte or acknowledge one, and need no search.
 	if len(h.prints) > 0 && !tcp.Before(h.highest, end) && !tcp.Before(h.lastAck, p.Ack) || p.Flags&(SYN|RST) != 0 {
+		var current fingerprint
+		current.take(&h.d.e, p)
 		for i := range h.prints {
 			if current.copies(&h.prints[i], p, h.d.e.Frame.Link) {
 				return true
@@ -93,11 +96,10 @@ func (h *half) isCopy(p *link.Packet) bool {
 		h.lastAck = p.Ack
 	}
 	if len(h.prints) < maxPrints {
-		h.prints = append(h.prints, current)
-	} else {
-		h.prints[h.turn%maxPrints] = current
-		h.turn++
+		h.prints = append(h.prints, fingerprint{})
 	}
+	h.prints[h.turn%maxPrints].take(&h.d.e, p)
+	h.turn++
 	return false
 }
 
@@ -105,7 +107,7 @@ func (h *half) isCopy(p *link.Packet) bool {
 // reboots reuses its port, so the same four numbers may be a new one.
 func (d *decoder) connection(p *link.Packet) *Connection {
 	e := &d.e
-	c := d.conns.find(e.IP.Src, e.IP.Dst)
+	c := d.conns.find(p)
 	switch {
 	case c == nil:
 		c = d.open(p)
@@ -115,7 +117,7 @@ func (d *decoder) connection(p *link.Packet) *Connection {
 	case p.Flags&SYN == 0 && c.successor == nil && !framer.IsConnect(p.Payload):
 		return c
 	}
-	h, next := c.half(e.IP.Src), c.successor
+	h, next := c.half(p), c.successor
 	expected, started := h.stream.Next()
 	switch {
 	case p.Flags&(SYN|ACK) == SYN:
@@ -155,7 +157,8 @@ func (d *decoder) connection(p *link.Packet) *Connection {
 // translated reports whether a SYN repeats one just seen on its way to another
 // address, as when the broker runs in a container and all interfaces are captured.
 func (d *decoder) translated(p *link.Packet) bool {
-	current := syn{d.fingerprint(p), d.e.IP.Src}
+	current := syn{src: d.e.IP.Src}
+	current.take(&d.e, p)
 	for _, s := range d.conns.syns {
 		if s.src == current.src && s.seq == p.Seq && s.id == p.IPID && (current.time-s.time).Abs() < sameHop {
 			return true
@@ -165,8 +168,9 @@ func (d *decoder) translated(p *link.Packet) bool {
 	return false
 }
 
-func (c *Connection) half(src netip.AddrPort) *half {
-	if src == c.Client {
+// half returns the direction in which p travels.
+func (c *Connection) half(p *link.Packet) *half {
+	if is(&c.Client, &p.Src, p.SrcPort) {
 		return c.up
 	}
 	return c.down
@@ -175,8 +179,10 @@ func (c *Connection) half(src netip.AddrPort) *half {
 func (d *decoder) segment(p *link.Packet) {
 	e := &d.e
 	c := d.connection(p)
-	h, size := c.half(e.IP.Src), e.IP.Size
-	e.Conn, e.TCP, c.active = c, TCP{Seq: p.Seq, Ack: p.Ack, Window: p.Window, Flags: p.Flags}, e.Now.Time
+	h, size := c.half(p), e.IP.Size
+	e.Conn, c.active = c, e.Now.Time
+	e.TCP = TCP{}
+	e.TCP.Seq, e.TCP.Ack, e.TCP.Window, e.TCP.Flags = p.Seq, p.Ack, p.Window, p.Flags
 	if e.TCP.Copy = c.mirror || h.isCopy(p); e.TCP.Copy {
 		e.FromBroker = h == c.down
 		d.emit(Segment)
@@ -196,7 +202,11 @@ func (d *decoder) segment(p *link.Packet) {
 	c.Frames++
 	c.Octets += e.Frame.Length
 	d.classify(c, h, seq, p)
-	if peer := c.half(e.IP.Dst); p.Flags&(ACK|RST) == ACK {
+	if p.Flags&(ACK|RST) == ACK {
+		peer := c.down
+		if e.FromBroker {
+			peer = c.up
+		}
 		d.acknowledge(c, peer, p.Ack)
 	}
 	d.close(c, p.Flags)

@@ -45,7 +45,8 @@ func (d *decoder) message(h *half, b []byte, end uint32) error {
 	}
 	d.packets++
 	d.emit(MQTT)
-	e.Packet, e.Bytes, e.Arbiter, e.Departure = nil, nil, arbiter.Message{}, nil
+	e.Packet, e.Bytes, e.Departure = nil, nil, nil
+	e.Arbiter = arbiter.Message{}
 	return nil
 }
 

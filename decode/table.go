@@ -15,6 +15,7 @@ import (
 const (
 	maxConnections = 32768
 	maxBrokers     = 4096
+	recentBits     = 12
 	sweepEvery     = 2048 // new connections
 	// linger keeps a closed connection for its last frames and its will.
 	linger = 30 * time.Second
@@ -23,7 +24,7 @@ const (
 // table finds the connection that a segment belongs to.
 type table struct {
 	byEnds  map[[2]netip.AddrPort]*Connection // client first
-	recent  [256]*Connection                  // spares most frames the map
+	recent  [1 << recentBits]*Connection      // spares most frames the map
 	brokers map[netip.AddrPort]bool
 	// guessed holds both ends of connections whose broker was only guessed.
 	guessed map[netip.AddrPort]*Connection
@@ -41,16 +42,17 @@ func newTable(brokers map[netip.AddrPort]bool) table {
 	return t
 }
 
-func (t *table) slot(src, dst netip.AddrPort) **Connection {
-	a, b := src.Addr().As16(), dst.Addr().As16()
-	return &t.recent[uint8(src.Port()+dst.Port())+(a[15]+b[15])*37]
+func is(end *netip.AddrPort, addr *netip.Addr, port uint16) bool {
+	return end.Port() == port && end.Addr() == *addr
 }
 
-func (t *table) find(src, dst netip.AddrPort) *Connection {
-	slot := t.slot(src, dst)
-	if c := *slot; c != nil && (c.Client == src && c.Broker == dst || c.Client == dst && c.Broker == src) {
+func (t *table) find(p *link.Packet) *Connection {
+	slot := &t.recent[(p.Pair^uint32(p.SrcPort^p.DstPort)<<16)*0x9e3779b1>>(32-recentBits)]
+	if c := *slot; c != nil && c.listed && (is(&c.Client, &p.Src, p.SrcPort) && is(&c.Broker, &p.Dst, p.DstPort) ||
+		is(&c.Client, &p.Dst, p.DstPort) && is(&c.Broker, &p.Src, p.SrcPort)) {
 		return c
 	}
+	src, dst := netip.AddrPortFrom(p.Src, p.SrcPort), netip.AddrPortFrom(p.Dst, p.DstPort)
 	if *slot = t.byEnds[[2]netip.AddrPort{src, dst}]; *slot == nil {
 		*slot = t.byEnds[[2]netip.AddrPort{dst, src}]
 	}
@@ -59,13 +61,13 @@ func (t *table) find(src, dst netip.AddrPort) *Connection {
 
 func (t *table) insert(c *Connection) {
 	t.byEnds[[2]netip.AddrPort{c.Client, c.Broker}] = c
-	*t.slot(c.Client, c.Broker) = c
+	c.listed = true
 }
 
 func (t *table) remove(c *Connection) {
 	if key := [2]netip.AddrPort{c.Client, c.Broker}; t.byEnds[key] == c {
 		delete(t.byEnds, key)
-		*t.slot(c.Client, c.Broker) = nil
+		c.listed = false
 	}
 	for _, end := range []netip.AddrPort{c.Client, c.Broker} {
 		if t.guessed[end] == c {

@@ -65,7 +65,9 @@ func (p *Packet) Parse(b []byte, v Version) error {
 	case total < len(b):
 		return errSurplus
 	}
-	*p = Packet{Type: Type(b[0] >> 4), Version: v, Dup: b[0]&flagDup != 0, Length: total - header, Filters: p.Filters[:0]}
+	filters := p.Filters[:0]
+	*p = Packet{}
+	p.Type, p.Version, p.Dup, p.Length, p.Filters = Type(b[0]>>4), v, b[0]&flagDup != 0, total-header, filters
 	r := reader{rest: b[header:]}
 	switch p.Type {
 	case PUBLISH:

@@ -56,7 +56,7 @@ for standard input. Record it on the broker's host.`,
 			return c.run(cmd, runs)
 		},
 	}
-	c.input.flags(cmd)
+	c.flags(cmd)
 	c.eachFlag(cmd)
 	c.outputFlags(cmd)
 	cmd.Flags().Var(&c.maxLatency, "max-latency", "exit 1 if a node's latency is above this, or a failover does not resolve")

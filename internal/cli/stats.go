@@ -33,7 +33,7 @@ CSV holds one table: the clients, unless --only names another.`,
   willshark stats run.pcap --only topics --format csv`,
 		RunE: c.run,
 	}
-	c.input.flags(cmd)
+	c.flags(cmd)
 	formatFlag(cmd, &c.format)
 	choiceFlag(cmd, &c.only, "only", "print one table", append([]string{"all"}, report.TrafficTables...)...)
 	cmd.Flags().UintVar(&c.top, "top", 25, "rows of each table to show, or 0 for all; JSON and CSV always hold all")

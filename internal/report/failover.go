@@ -111,6 +111,7 @@ func (f *Failover) Section() Section {
 		s.Lines = append(s.Lines, "no arbiter was known; it is taken for one because an announcement answered its will")
 	}
 	delayed := slices.ContainsFunc(f.Nodes, func(n Node) bool { return n.Nagle > 0 || n.Retransmission > 0 })
+	s.Table.Repeated = true
 	s.Table.Columns = []string{"node", "role", "latency ms", "packets", "MQTT", "will frame", "announce frame"}
 	if delayed {
 		s.Table.Columns = slices.Insert(s.Table.Columns, 3, "= waiting", "+ Nagle", "+ resent")
@@ -138,7 +139,7 @@ func (f *Failover) Section() Section {
 
 // Frames lists the frames behind each row.
 func (f *Failover) Frames() Section {
-	t := Table{Columns: []string{"node", "frame", "after ms", "count", "direction", "carries"}}
+	t := Table{Repeated: true, Columns: []string{"node", "frame", "after ms", "count", "direction", "carries"}}
 	for _, n := range f.measured.Nodes {
 		for i, frame := range n.Frames {
 			direction := "to broker"

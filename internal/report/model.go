@@ -24,6 +24,8 @@ type Section struct {
 type Table struct {
 	Columns []string
 	Rows    [][]Cell
+	// Repeated marks a table that a report may hold thousands of.
+	Repeated bool
 }
 
 // Add appends a row.

@@ -7,12 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 )
 
 // Format is an output format.
@@ -195,52 +190,6 @@ func Wrap(text, indent string) string {
 		width += len(word) + 1
 	}
 	return b.String()
-}
-
-// Numeric reports whether a column holds numbers, which align to the right.
-func (t *Table) Numeric(column int) bool {
-	return slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[column].Number })
-}
-
-// Shown returns a cell as people read it.
-func (c Cell) Shown() string {
-	if c.Number && c.Text == "" {
-		return "unknown"
-	}
-	return c.Text
-}
-
-func (p *Printer) table(t Table) {
-	align := make([]tw.Align, len(t.Columns))
-	for i := range align {
-		if align[i] = tw.AlignLeft; t.Numeric(i) {
-			align[i] = tw.AlignRight
-		}
-	}
-	var out strings.Builder
-	alignment := tw.CellAlignment{PerColumn: align}
-	table := tablewriter.NewTable(&out,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
-		})),
-		tablewriter.WithPadding(tw.Padding{Left: " ", Right: " ", Overwrite: true}),
-		tablewriter.WithHeaderAutoFormat(tw.Off),
-		tablewriter.WithHeaderAutoWrap(tw.WrapNone), tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithHeaderAlignmentConfig(alignment), tablewriter.WithRowAlignmentConfig(alignment),
-	)
-	table.Header(t.Columns)
-	for _, row := range t.Rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = Plain(cell.Shown())
-		}
-		p.err = cmp.Or(p.err, table.Append(cells))
-	}
-	p.err = cmp.Or(p.err, table.Render())
-	for line := range strings.Lines(out.String()) {
-		p.print(" " + strings.TrimRight(line, " \n") + "\n")
-	}
 }
 
 func (p *Printer) markdown(s Section) {

@@ -61,3 +61,16 @@ func TestNetworkTextStaysText(t *testing.T) {
 		t.Errorf("JSON reads back as %+v", got)
 	}
 }
+
+func TestBothLayoutsAgree(t *testing.T) {
+	var out [2]strings.Builder
+	for i := range out {
+		table := Table{Columns: []string{"name", "latency ms", "note"}, Repeated: i == 1}
+		table.Add(Text("温度/居間"), Figure(-1234.5).Cell(3), Text(""))
+		table.Add(Text(hostile), Unknown.Cell(3), Text("a b"))
+		NewPrinter(&out[i], AsTable).Show(Section{Table: table})
+	}
+	if diff := cmp.Diff(out[0].String(), out[1].String()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -5,6 +5,7 @@ package link
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/google/gopacket"
@@ -32,6 +33,7 @@ type Packet struct {
 	EtherType uint16
 	Protocol  uint8 // IP's; 0 for a fragment that completes nothing
 	Src, Dst  netip.Addr
+	Pair      uint32 // a hash of Src and Dst, the same both ways
 	IPID      uint16
 	TTL       uint8
 
@@ -66,7 +68,8 @@ type Parser struct {
 
 // Parse returns at least one Packet. They are valid until the next call.
 func (p *Parser) Parse(f *capture.Frame) []Packet {
-	p.packets = append(p.packets[:0], Packet{})
+	p.packets = slices.Grow(p.packets[:0], 1)[:1]
+	p.packets[0] = Packet{}
 	p.frame, p.now, p.cut = f.Data, f.Time, max(0, f.Length-len(f.Data))
 	out, b := &p.packets[0], f.Data
 	switch f.Link {
