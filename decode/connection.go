@@ -22,16 +22,17 @@ type Connection struct {
 	Will      *mqtt.Will    // nil if none was declared, or the CONNECT was not captured
 
 	First          Mark
-	Connected      Mark // CONNECT
-	Accepted       Mark // CONNACK that accepts
-	Refused        Mark // CONNACK that refuses
-	Disconnected   Mark // the client's DISCONNECT, unless it asks for the will
-	LastFrame      Mark // the client's last frame other than a RST
-	LastPacket     Mark // the client's last MQTT packet
-	ClientClosed   Mark // its first FIN or RST
-	ClientReset    bool // and that was a RST
-	BrokerClosed   Mark // its first FIN, RST or DISCONNECT
-	Replaced       Mark // a CONNECT of the same client on another connection
+	Connected      Mark   // CONNECT
+	ConnectEnd     uint32 // the sequence number after the CONNECT
+	Accepted       Mark   // CONNACK that accepts
+	Refused        Mark   // CONNACK that refuses
+	Disconnected   Mark   // the client's DISCONNECT, unless it asks for the will
+	LastFrame      Mark   // the client's last frame other than a RST
+	LastPacket     Mark   // the client's last MQTT packet
+	ClientClosed   Mark   // its first FIN or RST
+	ClientReset    bool   // and that was a RST
+	BrokerClosed   Mark   // its first FIN, RST or DISCONNECT
+	Replaced       Mark   // a CONNECT of the same client on another connection
 	ReplacedBy     netip.AddrPort
 	Departure      *Departure // once its will has been seen
 	LastGap        Mark       // where missing bytes were last noticed

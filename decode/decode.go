@@ -97,6 +97,7 @@ func (d *decoder) frame() {
 		return
 	}
 	before := e.Now
+	e.Previous = before
 	if e.Now = e.Mark(); before.Frame == 0 {
 		e.Start = e.Frame.Time
 	}

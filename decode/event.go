@@ -41,6 +41,8 @@ type Event struct {
 	Now Mark
 	// Start is the time of the capture's first frame.
 	Start time.Duration
+	// Previous is the frame before Now.
+	Previous Mark
 
 	IP  IP
 	TCP TCP
@@ -91,6 +93,8 @@ type TCP struct {
 	Retransmission bool // it repeats data that was captured before
 	Early          bool // data before it has not been seen yet
 	Filling        bool // new data below the highest seen: lost or overtaken before the capture point
+	Skips          bool // it starts beyond the highest byte seen
+	DuplicateAck   bool // a bare ACK that repeats the number and window before it
 	// Released is set on a broker's data that left the moment the client had
 	// acknowledged all before it, which is how Nagle's algorithm shows.
 	Released bool

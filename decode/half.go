@@ -42,6 +42,7 @@ type half struct {
 	highest, lastAck uint32
 	prints           []fingerprint
 	turn             uint8
+	told             told
 
 	counted     int // its share of table.buffered
 	aliases     map[uint16][]byte

@@ -202,6 +202,7 @@ func (d *decoder) segment(p *link.Packet) {
 	c.Frames++
 	c.Octets += e.Frame.Length
 	d.classify(c, h, seq, p)
+	h.follow(&e.TCP, size)
 	if p.Flags&(ACK|RST) == ACK {
 		peer := c.down
 		if e.FromBroker {

@@ -93,7 +93,7 @@ func (d *decoder) connect(c *Connection, p *mqtt.Packet) {
 	if c.Connected.Frame != 0 {
 		return
 	}
-	c.Version, c.Connected = p.Version, d.e.Mark()
+	c.Version, c.Connected, c.ConnectEnd = p.Version, d.e.Mark(), d.e.End
 	c.ClientID = string(p.Connect.ClientID[:min(len(p.Connect.ClientID), maxKept)])
 	c.KeepAlive = time.Duration(p.Connect.KeepAlive) * time.Second
 	if w := p.Connect.Will; w != nil {

@@ -32,12 +32,17 @@ func (c choice[T]) Set(s string) error {
 
 // choiceFlag adds a flag whose default is the first of the allowed values.
 func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, allowed ...T) {
+	choiceFlagP(cmd, value, name, "", usage, allowed...)
+}
+
+// choiceFlagP is choiceFlag with a one-letter form.
+func choiceFlagP[T ~string](cmd *cobra.Command, value *T, name, letter, usage string, allowed ...T) {
 	c := choice[T]{value: value}
 	for _, v := range allowed {
 		c.allowed = append(c.allowed, string(v))
 	}
 	*value = allowed[0]
-	cmd.Flags().Var(c, name, usage)
+	cmd.Flags().VarP(c, name, letter, usage)
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 

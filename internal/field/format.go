@@ -1,0 +1,76 @@
+package field
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// AppendValue appends the value as scripts read it. Text is not yet escaped.
+func (it *Item) AppendValue(b []byte) []byte {
+	switch it.Field.Type {
+	case Number, Flag:
+		return strconv.AppendInt(b, it.Number, 10)
+	case Text:
+		return append(b, it.Bytes...)
+	case Bytes:
+		return hex.AppendEncode(b, it.Bytes)
+	case Seconds:
+		return AppendDecimal(b, it.Number, 9, 9)
+	case Millis:
+		return AppendDecimal(b, it.Number, 6, 6)
+	case Clock:
+		return time.Unix(0, it.Number).AppendFormat(b, "2006-01-02T15:04:05.000000000Z07:00")
+	case IPv4, IPv6:
+		a, _ := netip.AddrFromSlice(it.Bytes)
+		return a.AppendTo(b)
+	case MAC:
+		return append(b, net.HardwareAddr(it.Bytes).String()...)
+	}
+	return append(b, '1')
+}
+
+var powers = [...]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
+
+// AppendDecimal appends n / 10^scale, cut to places decimals. A float64 would
+// not hold an epoch time to the nanosecond.
+func AppendDecimal(b []byte, n int64, scale, places int) []byte {
+	size := uint64(n)
+	if n < 0 {
+		b, size = append(b, '-'), -size
+	}
+	b = strconv.AppendUint(b, size/powers[scale], 10)
+	point := len(b)
+	b = strconv.AppendUint(b, powers[scale]+size%powers[scale], 10) // the leading 1 keeps the zeros
+	b[point] = '.'
+	return b[:point+1+places]
+}
+
+// AppendPayload appends up to limit bytes of a payload: in quotes if it is text, else in hex.
+func AppendPayload(b, payload []byte, limit int) []byte {
+	var shown []byte
+	if text := bytes.TrimRight(payload, "\x00"); len(payload) == 0 || len(text) > 0 && isText(text) {
+		for limit < len(payload) && !utf8.RuneStart(payload[limit]) {
+			limit--
+		}
+		shown = payload[:min(limit, len(payload))]
+		b = append(append(append(b, '"'), shown...), '"')
+	} else {
+		shown = payload[:min(limit/2, len(payload))]
+		b = hex.AppendEncode(append(b, "0x"...), shown)
+	}
+	if len(shown) < len(payload) {
+		b = fmt.Appendf(b, "... (%d bytes)", len(payload))
+	}
+	return b
+}
+
+func isText(b []byte) bool {
+	return utf8.Valid(b) && !bytes.ContainsFunc(b, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
