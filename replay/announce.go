@@ -128,7 +128,7 @@ func (v *voter) allows(m, current *moment) string {
 
 // judge takes an announcement, sent when the node had the bytes before ack and written after the given time.
 func (v *voter) judge(at decode.Mark, named string, ack uint32, written time.Duration) {
-	v.debt = nil
+	v.debt, v.claimed = nil, true
 	v.meet(v.name)
 	last := len(v.moments) - 1
 	for last > 0 && before(ack, v.moments[last].seq) {

@@ -38,7 +38,7 @@ type debt struct {
 // owe takes the reference's announcement on the delivery e.
 func (v *voter) owe(rule elect.Rule, e *decode.Event) {
 	paper := v.Rules == elect.Paper
-	if v.debt != nil || v.shared || v.unknown != nil || paper && (rule != elect.LowestAnnounces || e.Packet.Retain || v.whole && v.clock-v.began < tooYoung) {
+	if v.debt != nil || v.shared || v.claimed || paper && (rule != elect.LowestAnnounces || e.Packet.Retain || v.whole && v.clock-v.began < tooYoung) {
 		return
 	}
 	d := &debt{rule: rule, cause: e.Mark(), state: v.state(), onWill: rule == elect.LowestAnnounces && e.Arbiter.Kind == arbiter.Will, seq: v.delivered}

@@ -22,7 +22,7 @@ type Config struct {
 	Rules elect.Rules
 	// RegisterEvery is the firmware's registration period, which times start-up. The default is 1 s.
 	RegisterEvery time.Duration
-	// Patience is how long a node may take to announce itself. The default is 3 s.
+	// Patience is how long a node may take to announce itself. The default is 2 s.
 	Patience time.Duration
 	// Elector, if set, makes the implementation that is checked in place of each recorded node.
 	Elector func(name string) Elector
@@ -111,7 +111,7 @@ type Checker struct {
 // NewChecker returns a Checker.
 func NewChecker(config Config) *Checker {
 	config.Rules = cmp.Or(config.Rules, elect.Paper)
-	config.RegisterEvery, config.Patience = cmp.Or(config.RegisterEvery, time.Second), cmp.Or(config.Patience, 3*time.Second)
+	config.RegisterEvery, config.Patience = cmp.Or(config.RegisterEvery, time.Second), cmp.Or(config.Patience, 2*time.Second)
 	c := &Checker{ledger: ledger{Config: config, named: map[string]bool{}}}
 	c.election = newElection(&c.ledger)
 	return c

@@ -34,6 +34,7 @@ type voter struct {
 	selected bool     // a will has made it select
 	speaks   bool     // it takes part, rather than only listens
 	shared   bool     // it also publishes for other names
+	claimed  bool     // it has announced itself since it was last sent an announcement
 	leftWill bool
 
 	delivered uint32          // the sequence number after the last packet that it was sent
@@ -97,10 +98,11 @@ func (v *voter) receive(e *decode.Event) {
 		v.tick(e.Mark())
 		v.collect(e.Mark(), m.Kind == arbiter.Announce && m.Node == v.name)
 	}
+	v.listen(e)
 	phase, arbiterBefore := v.ref.Phase(), v.ref.Arbiter()
 	switch {
 	case m.Kind == arbiter.Announce:
-		v.settled = !retained || m.Node == v.name
+		v.settled, v.claimed = !retained || m.Node == v.name, false
 		v.rivalAnnounced(m.Node)
 		v.see(e.Mark())
 	case m.Kind == arbiter.Register && m.Node == v.name:
@@ -113,13 +115,7 @@ func (v *voter) receive(e *decode.Event) {
 	v.out = v.ref.Step(v.clock, in, v.out[:0])
 	v.remember(m.Kind == arbiter.Will)
 	v.reconsider()
-	result := ""
-	for _, o := range v.out {
-		if o.Message.Kind == arbiter.Announce {
-			result = fmt.Sprintf("announces (%s)", o.Rule)
-			v.owe(o.Rule, e)
-		}
-	}
+	result := v.react(e)
 	if v.unknown == nil && v.speaks && !v.shared {
 		v.result.Steps++
 	}
@@ -131,6 +127,31 @@ func (v *voter) receive(e *decode.Event) {
 		v.acknowledge(v.delivered)
 		v.drive(e.Mark(), in)
 	}
+}
+
+// listen fires the reference's start-up timer, if it ran out before the delivery e.
+func (v *voter) listen(e *decode.Event) {
+	if v.settled {
+		return
+	}
+	phase := v.ref.Phase()
+	if v.out = v.ref.Step(v.clock, elect.Input{}, v.out[:0]); phase == v.ref.Phase() || v.unknown != nil {
+		return
+	}
+	if result := v.react(e); v.Trace != nil {
+		v.Trace(Step{Election, v.name, e.Mark(), "has listened", v.phase(), result, false})
+	}
+}
+
+// react holds the node to the reference's announcement in v.out, and describes it.
+func (v *voter) react(e *decode.Event) string {
+	for _, o := range v.out {
+		if o.Message.Kind == arbiter.Announce && v.unknown == nil {
+			v.owe(o.Rule, e)
+			return fmt.Sprintf("reference announces (%s)", o.Rule)
+		}
+	}
+	return ""
 }
 
 // send takes a packet from the recorded node.
@@ -152,7 +173,7 @@ func (v *voter) send(e *decode.Event) {
 		if v.subject == nil {
 			v.registered(m.RTT)
 		}
-	case v.subject != nil || v.shared:
+	case v.subject != nil || v.shared || e.Packet.Dup:
 	case m.Kind == arbiter.Announce:
 		v.judge(e.Mark(), m.Node, e.TCP.Ack, v.sentBefore)
 	case m.Kind == arbiter.Will && m.Node == v.name:

@@ -61,6 +61,20 @@ func (p *Printer) Show(sections ...Section) {
 	p.flush()
 }
 
+// Line writes one line of a long listing for people.
+func (p *Printer) Line(text string) {
+	switch p.format {
+	case AsTable:
+		p.print(Plain(text) + "\n")
+	case AsMarkdown:
+		p.print("- " + markdown(strings.TrimSpace(text)) + "\n")
+	default:
+		return
+	}
+	p.started = true
+	p.flush()
+}
+
 // Data writes CSV rows, after the header if they are the first.
 func (p *Printer) Data(t Table) {
 	if p.format != AsCSV {

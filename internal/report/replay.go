@@ -155,3 +155,25 @@ func labelled(capture, text string) string {
 	}
 	return capture + ": " + text
 }
+
+// Replays completes the JSON and CSV of several checks, and returns their
+// verdict: a violation in any, else conformance of any.
+func Replays(p *Printer, checks []Replay) replay.Verdict {
+	all := Replay{Verdict: replay.Inconclusive, Violations: []Violation{}, Stretches: []Stretch{}, Notes: []string{}}
+	for _, c := range checks {
+		if all.Verdict != replay.Violates && c.Verdict != replay.Inconclusive {
+			all.Verdict = c.Verdict
+		}
+		all.Steps, all.Decisions = all.Steps+c.Steps, all.Decisions+c.Decisions
+		all.Violations, all.Stretches, all.Notes = append(all.Violations, c.Violations...), append(all.Stretches, c.Stretches...), append(all.Notes, c.Notes...)
+	}
+	Value(p, "verdict", all.Verdict)
+	Value(p, "steps", all.Steps)
+	Value(p, "decisions", all.Decisions)
+	Value(p, "violations", all.Violations)
+	Value(p, "inconclusive", all.Stretches)
+	Value(p, "runs", checks)
+	Value(p, "notes", all.Notes)
+	p.Data(ViolationData())
+	return all.Verdict
+}
