@@ -57,6 +57,10 @@ func (p *parser) literal(t token, with operand) (v value) {
 	case field.Clock:
 		v.number, ok = parseDate(t.text)
 	case field.Text:
+		// A misspelt field must not pass for text.
+		if head, _, dotted := strings.Cut(t.text, "."); t.kind == word && dotted && field.Find(head) != nil && field.Find(t.text) == nil {
+			p.isField(operand{token: t})
+		}
 		v.bytes, ok = []byte(t.text), true
 		if decoded, isHex := parseBytes(t.text); isHex && t.kind == word && with.plain == nil {
 			v.bytes = decoded // as in mqtt.topic[0:2] == 61:72

@@ -20,7 +20,6 @@ var (
 	frameCapLen    = frame.field("frame.cap_len", Number, "Length captured")
 	frameInterface = frame.field("frame.interface_id", Number, "Interface")
 	frameCopy      = frame.field("frame.copy", Label, "A copy from a second interface or radio")
-	frameInfo      = frame.field("_ws.col.info", Text, "Summary")
 
 	eth = newProtocol(10, "eth", "Ethernet", func(e *decode.Event) bool {
 		return frame.present(e) && e.Frame.Link == capture.LinkEthernet && len(frameBytes(e)) >= ethHeader
@@ -32,6 +31,9 @@ var (
 )
 
 const ethHeader = 14
+
+// Summary is the field that holds what AppendSummary writes.
+var Summary = frame.field("_ws.col.info", Text, "Summary")
 
 func init() {
 	frame.dissect, eth.dissect = dissectFrame, dissectEthernet
@@ -65,8 +67,8 @@ func dissectFrame(d *Dissector, e *decode.Event) {
 		d.derived(frameInterface, int64(f.Interface))
 	}
 	d.label(frameCopy, e.Kind == decode.Segment && e.TCP.Copy)
-	if d.wants(frameInfo) {
-		d.built(frameInfo, AppendSummary(d.scratch, e), 0, 0)
+	if d.wants(Summary) {
+		d.built(Summary, AppendSummary(d.scratch, e), 0, 0)
 	}
 }
 

@@ -145,6 +145,9 @@ func summariseIP(b []byte, e *decode.Event) []byte {
 	if e.IP.Protocol == 0 {
 		return fmt.Appendf(b, "IP fragment or cut header, %d bytes", e.Frame.Length)
 	}
+	if name := protoNames[int64(e.IP.Protocol)]; name != "" {
+		return fmt.Appendf(b, "%s, %d bytes", name, e.IP.Size)
+	}
 	return fmt.Appendf(b, "IP protocol %d, %d bytes", e.IP.Protocol, e.IP.Size)
 }
 

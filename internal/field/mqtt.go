@@ -164,7 +164,11 @@ func dissectMQTT(d *Dissector, e *decode.Event) {
 	case mqtt.CONNECT:
 		c.connect()
 	case mqtt.CONNACK:
-		c.flags(mqAckFlags, masked{mqSession, 0x01})
+		if p.Version == mqtt.V31 {
+			c.at++ // reserved
+		} else {
+			c.flags(mqAckFlags, masked{mqSession, 0x01})
+		}
 		c.next(c.reasonOr(mqReturnCode), 1)
 		c.properties(mqProperties, p.Properties)
 	case mqtt.SUBSCRIBE, mqtt.UNSUBSCRIBE:

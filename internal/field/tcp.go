@@ -40,7 +40,7 @@ var (
 		holds func(*decode.TCP) bool
 	}{
 		{tcp.field("tcp.analysis.retransmission", Label, "Retransmission", nested), func(t *decode.TCP) bool { return t.Retransmission }},
-		{tcp.field("tcp.analysis.out_of_order", Label, "Fills a gap", nested), func(t *decode.TCP) bool { return t.Filling }},
+		{tcp.field("tcp.analysis.out_of_order", Label, "Out of order", nested), func(t *decode.TCP) bool { return t.Filling }},
 		{tcp.field("tcp.analysis.lost_segment", Label, "Previous segment not captured", nested), func(t *decode.TCP) bool { return t.Skips }},
 		{tcp.field("tcp.analysis.duplicate_ack", Label, "Duplicate ACK", nested), func(t *decode.TCP) bool { return t.DuplicateAck }},
 		{tcp.field("tcp.analysis.keep_alive", Label, "Keep-alive", nested), func(t *decode.TCP) bool { return t.KeepAlive }},

@@ -35,7 +35,7 @@ type Trees struct{ dissector *field.Dissector }
 // Of returns e's tree, in wire order.
 func (t *Trees) Of(e *decode.Event) (tree []Branch) {
 	if t.dissector == nil {
-		t.dissector = field.NewDissector(usual()...)
+		t.dissector = field.NewDissector(slices.DeleteFunc(usual(), func(f *field.Field) bool { return f == field.Summary })...)
 	}
 	for _, it := range t.dissector.Dissect(e) {
 		depth := 1
@@ -63,7 +63,7 @@ func describe(it *field.Item) string {
 	case f.Type == field.Millis:
 		b = append(field.AppendDecimal(b, it.Number, 6, 3), " ms"...)
 	case f.Hex:
-		b = fmt.Appendf(b, "%#02x", it.Number)
+		b = fmt.Appendf(b, "%#0*x", 2*max(1, it.Size), it.Number)
 	default:
 		b = it.AppendValue(b)
 	}
