@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,24 @@ func TestFailoversEqualGroundTruth(t *testing.T) {
 		byName := cmpopts.SortSlices(func(a, b row) bool { return a.Node < b.Node })
 		if diff := cmp.Diff(truth.Failovers, got.Failovers, byName, cmpopts.EquateApprox(0, 0.0005)); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestDiagnosisNamesTheInjectedFault(t *testing.T) {
+	eachRecording(t, func(t *testing.T, capture string, truth record) {
+		got := parse[struct {
+			Findings []struct{ Code, Severity string }
+		}](t, willshark(t, "diagnose", capture, "--format", "json"))
+		missing := slices.Clone(truth.Expect.Findings)
+		for _, f := range got.Findings {
+			missing = slices.DeleteFunc(missing, func(code string) bool { return code == f.Code })
+			if slices.Contains(truth.Expect.NoFindings, f.Code) || f.Severity == "error" && !slices.Contains(truth.Expect.Findings, f.Code) {
+				t.Errorf("false alarm: %s", f.Code)
+			}
+		}
+		if len(missing) > 0 {
+			t.Errorf("missed %v", missing)
 		}
 	})
 }

@@ -52,6 +52,9 @@ func NewFinding(g diagnose.Group, capture string, start time.Duration) Finding {
 // Title names the finding and its time.
 func (f *Finding) Title() string {
 	title := fmt.Sprintf("%s: %s at %.3f s", f.Severity, f.Code, f.Time/1000)
+	if f.Count > 1 {
+		title += fmt.Sprintf(", %d times", f.Count)
+	}
 	if f.Capture != "" {
 		title += " (" + f.Capture + ")"
 	}
@@ -62,11 +65,10 @@ func (f *Finding) Title() string {
 func (f *Finding) Section() Section {
 	s := Section{Title: f.Title(), Lines: []string{f.Message, "Frames: " + firstFew(f.Frames, len(f.Frames))}}
 	if f.Count > 1 {
-		again := fmt.Sprintf("Repeated %s, at %s", Count(f.Count-1, "time"), firstFew(f.Repeats, f.Count-1))
-		if len(f.Nodes) > 1 {
-			again += "; nodes " + firstFew(f.Nodes, len(f.Nodes))
-		}
-		s.Lines = append(s.Lines, strings.Replace(again, ", at ", ", at frame ", 1))
+		s.Lines = append(s.Lines, "Again at frames: "+firstFew(f.Repeats, f.Count-1))
+	}
+	if len(f.Nodes) > 1 {
+		s.Lines = append(s.Lines, "Nodes: "+firstFew(f.Nodes, len(f.Nodes)))
 	}
 	s.Table = Table{Repeated: true, Columns: []string{"node", "registered RTT ms", "frame"}}
 	for _, r := range f.RTTs[:min(len(f.RTTs), shownRTTs)] {

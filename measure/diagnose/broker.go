@@ -93,11 +93,13 @@ func (b *brokerFaults) segment(e *decode.Event, c *client) {
 func (b *brokerFaults) absent(c *client, at decode.Mark, how string) {
 	fault, known, from := notListening, b.brokers[c.Broker], c.Client.Addr()
 	later := b.opened[c.Broker.Port()]
+	back := known != nil && known.served.Frame > at.Frame
+	stopped := known != nil && known.down.Frame != 0 && at.Time-known.down.Time < outageSpread
 	switch {
-	case known != nil && known.accepted.Frame > at.Frame && known.down.Frame != 0 && at.Time-known.down.Time < outageSpread:
-		return // part of a restart
-	case known != nil && known.accepted.Frame > at.Frame, later.Frame > at.Frame && later.conn.Broker == c.Broker:
-		fault, how = fault.as(Warning), how+", though it took connections soon after"
+	case stopped && (back || b.now.Time < at.Time+comeBack):
+		return // part of a restart, as far as the capture goes
+	case back, later.Frame > at.Frame && later.conn.Broker == c.Broker:
+		fault, how = fault.as(Warning), how+", though it was there soon after"
 	case later.Frame > at.Frame && later.conn.Broker.Addr().Is4() != from.Is4() && later.Time-at.Time < aftermath:
 		return // a name with addresses of both families, tried in turn
 	}

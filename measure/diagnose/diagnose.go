@@ -89,9 +89,9 @@ func (d *Diagnoser) Observe(e *decode.Event) {
 	case decode.Tick:
 		d.idle(e.Frame.Time)
 	case decode.Profiled:
-		// Without registrations, a message that merely looks like an announcement is no election.
+		// Without probes and registrations, a message that merely looks like an announcement is no election.
 		r := e.Reading
-		d.election = len(r.Profile.Announce) > 0 && (r.Confirmed || len(r.Profile.Register) > 0)
+		d.election = len(r.Profile.Announce) > 0 && (r.Confirmed || len(r.Profile.Register) > 0 && len(r.Profile.Probe) > 0)
 	case decode.Segment, decode.Other:
 		if d.now = e.Now; len(d.timers) > 0 {
 			d.expire(e.Now.Time)

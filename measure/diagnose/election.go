@@ -33,8 +33,9 @@ type elections struct {
 	*Diagnoser
 	history states[history]
 	// claims holds what the registrations were when the failover under way was first answered.
-	claims map[string]history
-	gone   []*decode.Departure // the latest
+	claims  map[string]history
+	claimed decode.Mark
+	gone    []*decode.Departure // the latest
 }
 
 // history is a node's latest registrations, as a ring.
@@ -59,8 +60,9 @@ func (f *elections) message(e *decode.Event, c *client) {
 		h.count++
 	case kind == arbiter.Will && e.Departure != nil && !slices.Contains(f.gone, e.Departure):
 		f.gone = append(f.gone[max(0, len(f.gone)-maxListed):], e.Departure)
+		f.claims = nil
 	case kind == arbiter.Announce && !e.FromBroker && f.claims == nil && f.failovers.Undecided():
-		f.claims = map[string]history{}
+		f.claims, f.claimed = map[string]history{}, e.Now
 		for name, node := range f.byNode {
 			f.claims[name] = *f.history.of(node)
 		}
@@ -139,12 +141,16 @@ func (f *elections) split(o *measure.Failover) {
 		r, known := registered(o, a.Node)
 		names, claims, tied = append(names, a.Node), append(claims, a.Mark), tied && known && r.RTT == first.RTT
 	}
-	why := ""
-	if tied {
+	fault, why := splitElection, ""
+	// A will that the capture lacks would join two failovers into one.
+	apart := slices.ContainsFunc(claims, func(m decode.Mark) bool { return m.Frame == 0 || m.Time-claims[0].Time > aftermath })
+	if apart && f.lastGap.Frame > o.Will.Frame {
+		fault, why = fault.as(Warning), ", probably in one election: the capture has gaps"
+	} else if tied {
 		why = fmt.Sprintf(", tied at %s", span(first.RTT))
 	}
 	message := fmt.Sprintf("After %s left, %s each announced itself as the arbiter%s.", o.Node, list(names), why)
-	f.emit(splitElection.finding(o.Node, message, o.Will, claims...).with(o.RTTs))
+	f.emit(fault.finding(o.Node, message, o.Will, claims...).with(o.RTTs))
 }
 
 func (f *elections) stalled(o *measure.Failover) {
@@ -179,7 +185,7 @@ func (f *elections) winner(o *measure.Failover) {
 	best, _, ownFrom, known := f.claims[claim.Node].since(from)
 	c := f.byNode[claim.Node]
 	// With no arbiter known, a follower's quick return and a repeated announcement look like a failover.
-	if !listed || !known || c == nil || o.Assumed && o.Trigger != decode.ByKeepAlive {
+	if !listed || !known || c == nil || f.claimed != claim.Mark || o.Assumed && o.Trigger != decode.ByKeepAlive {
 		return
 	}
 	for _, rival := range o.RTTs {

@@ -21,8 +21,8 @@ var (
 const (
 	// longHold is the shortest hold by Nagle's algorithm that is reported.
 	longHold = 20 * time.Millisecond
-	// A held probe weighs on a node's mean for about probeMemory.
-	probeMemory = 10 * time.Second
+	// A held probe may weigh on a node's mean for probeMemory.
+	probeMemory = time.Minute
 )
 
 // latency finds time that TCP added to the election.
@@ -32,9 +32,10 @@ type latency struct {
 }
 
 type link struct {
-	sentTo uint32      // the end of the broker's last packet
-	probe  decode.Mark // one that arrived while the broker awaited an ACK
-	held   decode.Mark // the echo of the last probe that was held
+	sentTo  uint32      // the end of the broker's last packet
+	probe   decode.Mark // the one not yet echoed
+	blocked bool        // and the broker awaits an ACK, so that Nagle would hold the echo
+	held    decode.Mark // the echo of the last probe that was held
 
 	news   uint32 // the end of the last will or announcement
 	told   decode.Mark
@@ -61,9 +62,7 @@ func (l *latency) message(e *decode.Event, c *client) {
 	if !e.FromBroker {
 		if kind == arbiter.Probe {
 			s := l.links.of(c)
-			if s.probe = (decode.Mark{}); c.lastHeard.Frame != 0 && !c.Received(s.sentTo) {
-				s.probe = e.Now
-			}
+			s.probe, s.blocked = e.Now, c.lastHeard.Frame != 0 && !c.Received(s.sentTo)
 		}
 		return
 	}
@@ -72,14 +71,16 @@ func (l *latency) message(e *decode.Event, c *client) {
 	case arbiter.Will, arbiter.Announce:
 		s.news, s.told = e.End, e.Mark()
 	case arbiter.Probe:
-		if held := e.Frame.Time - s.probe.Time; s.probe.Frame != 0 && e.TCP.Released && held >= longHold && l.election {
+		if held := e.Frame.Time - s.probe.Time; s.blocked && e.TCP.Released && held >= longHold && l.election {
 			s.held = e.Mark()
 			message := fmt.Sprintf("The broker held the echo of a probe of %s for %s, until the node acknowledged earlier data, and so inflated its RTT.",
 				c.Name(), span(held))
 			l.emit(nagleSkewsRTT.finding(c.Name(), message, e.Mark(), s.probe).about(""))
 		}
-		s.probe = decode.Mark{}
+		s.probe, s.blocked = decode.Mark{}, false
 	}
+	// The ACK on a probe may release older data, behind which the echo then waits.
+	s.blocked = s.blocked || s.probe.Frame != 0 && e.TCP.Released && e.Frame.Time-s.probe.Time < time.Millisecond
 	s.sentTo = e.End
 }
 
@@ -139,7 +140,7 @@ func (l *latency) skewed(o *measure.Failover) {
 	var lost measure.Registration
 	for _, r := range o.RTTs {
 		c := l.byNode[r.Node]
-		if c == nil || c.RTT == 0 || c.RTT*3/2 > winner.RTT || r.RTT <= won.RTT || r.RTT < c.RTT+longHold/2 || !survived(o, r.Node) {
+		if c == nil || c.RTT == 0 || c.RTT*5/4 > winner.RTT || r.RTT <= won.RTT || r.RTT < c.RTT+longHold/2 || !survived(o, r.Node) {
 			continue
 		}
 		if held := l.links.of(c).held; held.Frame != 0 && o.Will.Time-held.Time < probeMemory && (best == nil || c.RTT < best.RTT) {

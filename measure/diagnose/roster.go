@@ -64,6 +64,7 @@ type broker struct {
 	live     map[*client]bool
 	dropped  []*client   // lately
 	accepted decode.Mark // its latest CONNACK
+	served   decode.Mark // its latest packet
 	down     decode.Mark // the last close of its latest outage
 	outage   []*client   // those that it closed then, until that is reported
 }
@@ -169,7 +170,7 @@ func (d *Diagnoser) packet(e *decode.Event, c *client) {
 		c.broker.live[c] = true
 	}
 	if e.FromBroker {
-		c.lastHeard = e.Mark()
+		c.lastHeard, c.broker.served = e.Mark(), e.Mark()
 	} else {
 		c.sentTo = e.End
 	}
@@ -283,7 +284,7 @@ func (b *broker) findOutage(c *client) {
 		if other.fate == brokerDown || other.First.Frame > end.Frame || at.Frame < c.First.Frame {
 			continue
 		}
-		if fate := other.ownFate(); fate == dropped {
+		if fate := other.ownFate(); fate == dropped && (other.Accepted.Frame != 0 || other.Connected.Frame == 0) {
 			all, dropouts = append(all, other), dropouts+1
 		} else if (at.Time - end.Time).Abs() < aftermath {
 			all = append(all, other)

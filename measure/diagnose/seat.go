@@ -118,7 +118,11 @@ func (s *seat) retained(e *decode.Event, c *client) {
 		s.relayed[node] = decode.Mark{}
 	}
 	s.after(remedy, func() {
-		if c.Node == "" || !c.spokeAfter(at.Time+carriedOn) || s.byNode[node] != named || s.announced.Frame > at.Frame || s.lastGap.Frame > at.Frame {
+		if c.Node == "" || !c.spokeAfter(at.Time+carriedOn) || s.byNode[node] != named || s.lastGap.Frame > at.Frame {
+			return
+		}
+		// TCP may have held the old announcement until a new one was out.
+		if s.announced.Time > at.Time-aftermath {
 			return
 		}
 		why, gone := "whose session had ended", decode.Mark{}

@@ -71,8 +71,12 @@ func (s *sessions) ended(c *client) {
 	}
 	if len(run.starts) >= stormSessions {
 		first, last := run.starts[0], run.starts[len(run.starts)-1]
-		message := fmt.Sprintf("%s connected %d times in %s, and no session ended with DISCONNECT.", c.Name(), len(run.starts), span(last.Time-first.Time))
-		s.emit(reconnectStorm.finding(c.Name(), message, first, run.starts...).about(c.Client.Addr().String()))
+		who, subject := c.Name(), c.Client.Addr().String()
+		if run.takeovers > 0 {
+			who, subject = fmt.Sprintf("The client id %q", c.ClientID), c.ClientID
+		}
+		message := fmt.Sprintf("%s connected %d times in %s, and no session ended with DISCONNECT.", who, len(run.starts), span(last.Time-first.Time))
+		s.emit(reconnectStorm.finding(c.Name(), message, first, run.starts...).about(subject))
 		run.starts = nil
 	}
 }

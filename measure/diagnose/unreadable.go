@@ -18,6 +18,9 @@ var (
 		"Record plain MQTT over TCP, on an Ethernet, loopback or `any` interface of the broker's host.")
 )
 
+// resynced is how many good packets after a gap show that their boundaries were found again.
+const resynced = 3
+
 // mqttPorts are those on which brokers usually offer TLS and WebSocket.
 var mqttPorts = []uint16{plainPort, tlsPort, 8083, 8084, 8884, 9001}
 
@@ -26,13 +29,23 @@ type unreadable struct {
 	*Diagnoser
 	// aside holds the first of each kind that is probably not MQTT, and matters only if nothing else is.
 	aside []Finding
+	// unsure counts, for each direction, the packets that must still be read before a gap is behind it.
+	unsure states[map[bool]int]
 }
 
 func init() {
 	register(func(d *Diagnoser) hooks {
 		u := &unreadable{Diagnoser: d}
-		return hooks{on: map[decode.Kind]func(*decode.Event, *client){decode.Trouble: u.trouble}, flush: u.flush}
+		return hooks{on: map[decode.Kind]func(*decode.Event, *client){decode.Trouble: u.trouble, decode.MQTT: u.message}, flush: u.flush}
 	})
+}
+
+func (u *unreadable) message(e *decode.Event, c *client) {
+	if c.LastGap.Frame != 0 {
+		if unsure := *u.unsure.of(c); unsure[e.FromBroker] > 0 {
+			unsure[e.FromBroker]--
+		}
+	}
 }
 
 func (u *unreadable) trouble(e *decode.Event, c *client) {
@@ -44,6 +57,9 @@ func (u *unreadable) trouble(e *decode.Event, c *client) {
 	case decode.ShortWrite, decode.Malformed:
 		u.broken(e, c)
 	case decode.Gap, decode.Snapped:
+		if c != nil {
+			*u.unsure.of(c) = map[bool]int{false: resynced, true: resynced}
+		}
 		message := fmt.Sprintf("The capture is incomplete, so faults may be missed: %s.", detail)
 		u.emit(captureGap.finding(node, message, e.Now).about(fmt.Sprint(cause)))
 	case decode.TLS, decode.WebSocket, decode.EncryptedWiFi, decode.UnknownLink:
@@ -69,7 +85,7 @@ func (u *unreadable) broken(e *decode.Event, c *client) {
 		fault, what = shortWrite, "sent only part of a PUBLISH and then began another packet, which the broker reads as the rest of the first"
 	}
 	// After a gap, where packets start is a guess. So is the version, without a CONNECT.
-	if c != nil && (c.LastGap.Frame != 0 || fault == malformedPacket && c.Connected.Frame == 0 && !opened(c, e)) {
+	if c != nil && ((*u.unsure.of(c))[e.FromBroker] > 0 || fault == malformedPacket && c.Connected.Frame == 0 && !opened(c, e)) {
 		fault, what = fault.as(Warning), "probably "+what
 	}
 	u.emit(fault.finding(node, sender+" "+what+".", e.Mark()))

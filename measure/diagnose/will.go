@@ -101,7 +101,7 @@ func (w *wills) subscription(e *decode.Event, s *willState) {
 	w.filters -= len(s.filters)
 	for i, f := range p.Filters {
 		s.filters = slices.DeleteFunc(s.filters, func(old subscription) bool { return old.filter == string(f.Topic) })
-		if p.Type == mqtt.SUBSCRIBE && len(s.filters) < maxFilters && len(f.Topic) <= longestFilter && w.room(w.filters/4, "subscribers") {
+		if p.Type == mqtt.SUBSCRIBE && len(s.filters) < maxFilters && len(f.Topic) <= longestFilter && w.room(w.filters, "subscriptions") {
 			s.filters = append(s.filters, subscription{filter: string(f.Topic), id: p.ID, index: i})
 		}
 	}
@@ -236,7 +236,8 @@ func (w *wills) stale(c *client, d *decode.Departure) {
 func (w *wills) missing(c *client) {
 	end, topic := c.Ended(), string(c.Will.Topic)
 	t := w.topics[topic]
-	if t == nil || c.Departure != nil || c.fate == brokerDown || t.delivered.Time > end.Time-aftermath || c.BrokerClosed.Frame == 0 && c.fate != reset {
+	noticed := c.BrokerClosed.Frame != 0 || c.fate == reset
+	if t == nil || w.filters == 0 || !noticed || c.Departure != nil || c.fate == brokerDown || t.delivered.Time > end.Time-aftermath {
 		return
 	}
 	var witness *client
