@@ -1,5 +1,5 @@
 // Package capture moves frames in and out: pcap and pcapng files, compressed
-// or not, pipes, and several of them merged by time.
+// or not, pipes, several of them merged by time, and live interfaces.
 package capture
 
 import (

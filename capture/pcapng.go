@@ -10,18 +10,21 @@ import (
 )
 
 const (
-	blockSection   = 0x0a0d0d0a
-	blockInterface = 1
-	blockObsolete  = 2
-	blockSimple    = 3
-	blockEnhanced  = 6
+	blockSection    = 0x0a0d0d0a
+	blockInterface  = 1
+	blockObsolete   = 2
+	blockSimple     = 3
+	blockStatistics = 5
+	blockEnhanced   = 6
 
 	byteOrderMagic = 0x1a2b3c4d
 	blockOverhead  = 12 // the type, and the length twice
 	packetFields   = 20
 
 	optionComment    = 1
+	optionName       = 2
 	optionUserAppl   = 4
+	optionDropped    = 5
 	optionResolution = 9
 	optionTimeOffset = 14
 
@@ -35,6 +38,7 @@ type ngInterface struct {
 	snap      uint32
 	perSecond uint64
 	offset    int64 // seconds
+	dropped   int
 }
 
 // pcapng reads the blocks of a pcapng file.
@@ -43,6 +47,7 @@ type pcapng struct {
 	interfaces []ngInterface
 	earlier    int // interfaces of the sections before this one
 	last       time.Duration
+	dropped    int // by all interfaces
 }
 
 func (p *pcapng) header(ctx context.Context, in *input) error {
@@ -90,6 +95,8 @@ func (p *pcapng) block(ctx context.Context, in *input, f *Frame) (isFrame bool, 
 		err = p.section(body)
 	case blockInterface:
 		err = p.describe(body)
+	case blockStatistics:
+		p.statistics(body)
 	case blockEnhanced, blockObsolete:
 		isFrame, err = true, p.packet(kind, body, f)
 	case blockSimple:
@@ -121,23 +128,47 @@ func (p *pcapng) describe(b []byte) error {
 		return fmt.Errorf("a section has more than the limit of %d interfaces", maxInterfaces)
 	}
 	i := ngInterface{link: LinkType(p.order.u16(b)), snap: p.order.u32(b[4:]), perSecond: 1e6}
-	for b = b[8:]; len(b) >= 4; {
-		code, size := p.order.u16(b), int(p.order.u16(b[2:]))
-		if 4+size > len(b) {
-			return errShortBlock
+	resolution, err := p.option(b[8:], optionResolution, 1)
+	if err != nil {
+		return err
+	}
+	if resolution != nil {
+		if i.perSecond = ticksPerSecond(resolution[0]); i.perSecond == 0 {
+			return fmt.Errorf("an interface has the impossible time resolution %#x", resolution[0])
 		}
-		switch {
-		case code == optionResolution && size == 1:
-			if i.perSecond = ticksPerSecond(b[4]); i.perSecond == 0 {
-				return fmt.Errorf("an interface has the impossible time resolution %#x", b[4])
-			}
-		case code == optionTimeOffset && size == 8:
-			i.offset = int64(p.order.u64(b[4:]))
-		}
-		b = b[4+padded(size):]
+	}
+	if offset, _ := p.option(b[8:], optionTimeOffset, 8); offset != nil {
+		i.offset = int64(p.order.u64(offset))
 	}
 	p.interfaces = append(p.interfaces, i)
 	return nil
+}
+
+// option returns the value of an option with that code and size, or nil.
+func (p *pcapng) option(b []byte, code uint16, size int) (value []byte, _ error) {
+	for len(b) >= 4 {
+		n := int(p.order.u16(b[2:]))
+		if 4+n > len(b) {
+			return nil, errShortBlock
+		}
+		if p.order.u16(b) == code && n == size {
+			value = b[4 : 4+n]
+		}
+		b = b[4+padded(n):]
+	}
+	return value, nil
+}
+
+// statistics notes an interface's running count of drops. No frame depends on the block, so a bad one is passed over.
+func (p *pcapng) statistics(b []byte) {
+	const fields = 12
+	if len(b) < fields || p.order.u32(b) >= uint32(len(p.interfaces)) {
+		return
+	}
+	if count, _ := p.option(b[fields:], optionDropped, 8); count != nil && p.order.u64(count) <= math.MaxInt32 {
+		i, n := &p.interfaces[p.order.u32(b)], int(p.order.u64(count))
+		p.dropped, i.dropped = p.dropped+n-i.dropped, n
+	}
 }
 
 // ticksPerSecond expands if_tsresol, or returns 0 if 64 bits cannot hold it.

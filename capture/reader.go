@@ -13,6 +13,9 @@ import (
 	"time"
 )
 
+// pipeLag keeps ticks behind the frames that a recorder still holds: tcpdump does for a second, even with -U.
+const pipeLag = 2 * time.Second
+
 // Reader is a Source of one or more captures, merged by time and numbered in that order.
 type Reader struct {
 	files   []*file // by the time of their first frame
@@ -120,6 +123,16 @@ func (r *Reader) Progress() (done, total int64) {
 	return done, total
 }
 
+// Dropped counts the frames that the recorder lost, as far as the files read so far say.
+func (r *Reader) Dropped() (n int) {
+	for _, f := range r.files[:r.opened] {
+		if p, ok := f.format.(*pcapng); ok {
+			n += p.dropped
+		}
+	}
+	return n
+}
+
 // Rewind starts again at the first frame. With a stream it does nothing and returns false.
 func (r *Reader) Rewind() bool {
 	if r.streams {
@@ -160,7 +173,7 @@ func (r *Reader) Next(ctx context.Context, frame *Frame) error {
 		if r.quietSince.IsZero() {
 			r.quietSince = time.Now()
 		}
-		*frame = Frame{Idle: true, Time: r.last + time.Since(r.quietSince)}
+		*frame = Frame{Idle: true, Time: r.last + max(0, time.Since(r.quietSince)-pipeLag)}
 		return nil
 	}
 	return err

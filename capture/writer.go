@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"time"
 )
 
 var le = binary.LittleEndian
@@ -14,6 +15,7 @@ var le = binary.LittleEndian
 type Writer struct {
 	w          io.Writer
 	interfaces map[writtenInterface]uint32
+	device     string // the interfaces' name, if known
 	buf        []byte
 }
 
@@ -39,11 +41,7 @@ func (w *Writer) Write(f *Frame, comments ...string) error {
 	b, key := w.buf[:0], writtenInterface{f.Interface, f.Link}
 	id, described := w.interfaces[key]
 	if !described {
-		id = uint32(len(w.interfaces))
-		w.interfaces[key] = id
-		b = le.AppendUint32(beginBlock(b, blockInterface), uint32(f.Link))
-		b = le.AppendUint32(b, 0) // no snap length
-		b = endBlock(appendOption(appendOption(b, optionResolution, "\x09"), 0, ""), 0)
+		id, b = uint32(len(w.interfaces)), w.describe(b, key)
 	}
 	start := len(b)
 	b = le.AppendUint32(beginBlock(b, blockEnhanced), id)
@@ -58,6 +56,30 @@ func (w *Writer) Write(f *Frame, comments ...string) error {
 	}
 	w.buf = endBlock(b, start)
 	_, err := w.w.Write(w.buf)
+	return err
+}
+
+// describe numbers an interface, and puts its block in the empty b.
+func (w *Writer) describe(b []byte, key writtenInterface) []byte {
+	w.interfaces[key] = uint32(len(w.interfaces))
+	b = le.AppendUint32(beginBlock(b, blockInterface), uint32(key.link))
+	b = le.AppendUint32(b, 0) // no snap length
+	if w.device != "" {
+		b = appendOption(b, optionName, w.device)
+	}
+	return endBlock(appendOption(appendOption(b, optionResolution, "\x09"), 0, ""), 0)
+}
+
+// drops records how many frames the first interface has lost since the file
+// began. The option is the one that dumpcap uses for the kernel's count.
+func (w *Writer) drops(now time.Duration, n int) error {
+	if len(w.interfaces) == 0 {
+		return nil
+	}
+	b := le.AppendUint32(beginBlock(nil, blockStatistics), 0)
+	b = le.AppendUint32(le.AppendUint32(b, uint32(now>>32)), uint32(now))
+	b = appendOption(b, optionDropped, string(le.AppendUint64(nil, uint64(n))))
+	_, err := w.w.Write(endBlock(appendOption(b, 0, ""), 0))
 	return err
 }
 

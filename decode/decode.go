@@ -25,6 +25,9 @@ type Config struct {
 	// Eager holds a live source back for at most a second to infer its
 	// profile. Messages before the roles are known then carry no meaning.
 	Eager bool
+	// Patient holds a live source back until a node has left, for a caller
+	// with nothing to show before that. Its first failover is then not missed.
+	Patient bool
 }
 
 // Events decodes src to its end. If reading stops early, what is unfinished is

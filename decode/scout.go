@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/willshark/willshark/capture"
+	"github.com/willshark/willshark/decode/internal/infer"
 )
 
 const (
@@ -79,10 +80,10 @@ func scout(ctx context.Context, src capture.Source, config Config) (*lookahead, 
 }
 
 func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool, err error) {
-	d := newDecoder(func(*Event) bool { return true }, l.brokers)
+	wait := vigil{Config: config, began: time.Now()}
+	d := newDecoder(wait.observe, l.brokers)
 	d.learner = newLearner()
 	d.learner.scouting = true
-	began := time.Now()
 	for {
 		if err = l.Next(l.context(ctx), &d.e.Frame); err != nil {
 			break
@@ -96,7 +97,7 @@ func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool,
 			d.learner.doubts = append(d.learner.doubts, fmt.Sprintf("the roles were not settled within the limit of %d MiB", maxSpool>>20))
 			break
 		}
-		if d.e.Frame.Idle && (config.Eager && time.Since(began) > eagerPatience || time.Since(began) > patience && !found.Partial) {
+		if d.e.Frame.Idle && wait.over(found) {
 			break
 		}
 	}
@@ -111,6 +112,36 @@ func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool,
 	l.reading, l.brokers = d.learner.conclude(), d.conns.brokers
 	l.settled = l.reading.Confirmed || err != nil
 	return d.conns.misjudged, nil
+}
+
+// vigil decides how long a live source is held back for inference.
+type vigil struct {
+	Config
+	began time.Time
+	// cue is when there was first something to show: an MQTT packet, or a will if Patient.
+	cue      time.Time
+	declared bool // a CONNECT has carried a will
+}
+
+func (v *vigil) observe(e *Event) bool {
+	if e.Kind == MQTT && v.cue.IsZero() {
+		v.declared = v.declared || e.Conn.Will != nil
+		if !v.Patient || e.Departure != nil {
+			v.cue = time.Now()
+		}
+	}
+	return true
+}
+
+func (v *vigil) over(found *infer.Result) bool {
+	if v.Eager {
+		return time.Since(v.began) > eagerPatience
+	}
+	// A will that nobody declared can only have been inferred from its delivery.
+	if v.cue.IsZero() && !v.declared && len(found.Profile.Will) > 0 {
+		v.cue = time.Now()
+	}
+	return !v.cue.IsZero() && time.Since(v.cue) > patience && !found.Partial
 }
 
 func (l *lookahead) rewind() error {

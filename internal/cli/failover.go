@@ -34,7 +34,7 @@ type failoverCommand struct {
 func init() { register(newFailover) }
 
 func newFailover() *cobra.Command {
-	c := &failoverCommand{}
+	c := &failoverCommand{input: input{patient: true}}
 	cmd := &cobra.Command{
 		Use:   "failover CAPTURE...",
 		Short: "Measure re-arbitration latency and packet counts",
@@ -47,6 +47,7 @@ for standard input. Record it on the broker's host.`,
 		Example: `  willshark failover run.pcap
   willshark failover --each trials/ --summary --format markdown
   willshark failover run.pcap --max-latency 50ms --max-detection 10s
+  willshark failover -i wlan0 --port 1883 -w run.pcapng
   ssh router tcpdump -U -w - port 1883 | willshark failover -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runs, err := c.runs(cmd, args)

@@ -7,12 +7,14 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/arbiter"
+	"github.com/willshark/willshark/internal/report"
 )
 
 // input is the flags and arguments that every analysis takes.
@@ -20,11 +22,14 @@ type input struct {
 	profile string
 	each    bool
 	eager   bool
+	patient bool
 	quiet   bool // say nothing of the profile
+	traffic liveFlags
 }
 
 func (in *input) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.profile, "profile", "", "a profile `FILE`, or one of "+strings.Join(builtinNames(), ", ")+"; inferred if not given")
+	in.traffic.add(cmd)
 }
 
 func (in *input) eachFlag(cmd *cobra.Command) {
@@ -70,20 +75,34 @@ type run struct {
 	quiet  bool
 
 	survey
-	live bool // frames come as they happen
+	live    bool // frames come as they happen
+	delayed bool
+	failure error // what ended a live capture; it is told after the results
 }
 
 // runs checks the arguments, so that a mistake in the last shows before any output.
 func (in *input) runs(cmd *cobra.Command, args []string) ([]*run, error) {
-	config := decode.Config{Eager: in.eager}
+	config := decode.Config{Eager: in.eager, Patient: in.patient}
 	if in.profile != "" {
 		var err error
 		if config.Profile, err = loadProfile(in.profile); err != nil {
 			return nil, err
 		}
 	}
+	if live := &in.traffic; live.config.Interface != "" {
+		if len(args) > 0 {
+			return nil, errors.New("give captures or -i, not both")
+		}
+		if live.config.Save.Path == "-" {
+			return nil, errors.New("standard output holds the results, so -w needs a file")
+		}
+		return []*run{{open: func() (source, error) { return live.listen(cmd) }, config: config, quiet: in.quiet}}, nil
+	}
+	if err := in.traffic.stray(cmd); err != nil {
+		return nil, err
+	}
 	if len(args) == 0 {
-		return nil, fmt.Errorf("name a capture file, a folder, or - for standard input; see `%s --help`", cmd.CommandPath())
+		return nil, fmt.Errorf("name a capture file, a folder, - for standard input, or an interface with -i; see `%s --help`", cmd.CommandPath())
 	}
 	all, err := capture.Open(args...)
 	if err != nil {
@@ -112,14 +131,25 @@ func (r *run) read(cmd *cobra.Command, observe func(*decode.Event) bool) error {
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	src, r.live = withProgress(cmd, src)
-	for e, err := range decode.Events(cmd.Context(), src, r.config) {
+	defer func() {
+		r.failure = src.Close()
+		r.warnOfDrops(cmd, src)
+	}()
+	var shown source
+	var tick time.Duration
+	shown, r.live = withProgress(cmd, src)
+	for e, err := range decode.Events(cmd.Context(), shown, r.config) {
 		if err != nil {
 			return r.stopped(cmd, err)
 		}
 		if e.Kind != decode.Segment {
 			r.note(cmd, e)
+		}
+		if e.Kind == decode.Tick {
+			tick = e.Frame.Time
+		} else if tick != 0 && e.Now.Frame > r.last.Frame {
+			r.checkDelay(cmd, e.Now, tick)
+			tick = 0
 		}
 		if r.last, r.start = e.Now, e.Start; !observe(e) {
 			break
@@ -127,6 +157,28 @@ func (r *run) read(cmd *cobra.Command, observe func(*decode.Event) bool) error {
 	}
 	r.warnings(cmd)
 	return nil
+}
+
+// checkDelay warns once of a frame from a time that a tick had declared over.
+func (r *run) checkDelay(cmd *cobra.Command, frame decode.Mark, tick time.Duration) {
+	if tick > max(frame.Time, r.last.Time) && !r.delayed {
+		r.delayed = true
+		warn(cmd, fmt.Sprintf("frame %d arrived late, so a result printed just before it may differ from the saved file's; "+
+			"if tcpdump feeds the pipe, give it -U", frame.Frame))
+	}
+}
+
+func (r *run) warnOfDrops(cmd *cobra.Command, src source) {
+	var n int
+	switch src := src.(type) {
+	case *capture.Reader:
+		n = src.Dropped()
+	case *listening:
+		n, _ = src.Dropped()
+	}
+	if n > 0 {
+		warn(cmd, r.label(fmt.Sprintf("the recorder dropped %s, so counts may be low and messages missing", report.Count(n, "frame"))))
+	}
 }
 
 func (r *run) stopped(cmd *cobra.Command, err error) error {
@@ -165,6 +217,8 @@ func outcome(runs []*run, written error, fault bool) error {
 	switch {
 	case written != nil:
 		return written
+	case len(runs) > 0 && runs[0].failure != nil:
+		return runs[0].failure
 	case fault:
 		return exitFault
 	}

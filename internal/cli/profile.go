@@ -12,7 +12,7 @@ import (
 func init() { register(newProfile) }
 
 func newProfile() *cobra.Command {
-	in := &input{quiet: true}
+	in := &input{quiet: true, patient: true}
 	cmd := &cobra.Command{
 		Use:   "profile CAPTURE...",
 		Short: "Print the profile inferred from a capture, as TOML",
@@ -22,7 +22,7 @@ or pass it back with --profile. Without a capture, prints the named profile.`,
 		Example: `  willshark profile run.pcap > firmware.toml
   willshark profile --profile default`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if in.profile != "" && len(args) == 0 {
+			if in.profile != "" && len(args) == 0 && in.traffic.config.Interface == "" {
 				p, err := loadProfile(in.profile)
 				if err != nil {
 					return err

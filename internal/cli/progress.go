@@ -45,12 +45,18 @@ func newBar(cmd *cobra.Command) *bar {
 
 func (b *bar) show(done, total int64) {
 	const width = 30
-	if b == nil || time.Now().Before(b.due) {
+	if !b.isDue() {
 		return
 	}
 	share := min(1, float64(done)/float64(total))
 	filled := int(share * width)
-	fmt.Fprintf(b.w, "\r[%s%s] %3.0f%%", strings.Repeat("#", filled), strings.Repeat(".", width-filled), 100*share)
+	b.draw(fmt.Sprintf("[%s%s] %3.0f%%", strings.Repeat("#", filled), strings.Repeat(".", width-filled), 100*share))
+}
+
+func (b *bar) isDue() bool { return b != nil && !time.Now().Before(b.due) }
+
+func (b *bar) draw(text string) {
+	fmt.Fprint(b.w, "\r", text)
 	b.drawn, b.due = true, time.Now().Add(100*time.Millisecond)
 }
 
