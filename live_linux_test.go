@@ -63,7 +63,7 @@ func (p *process) finish(t *testing.T) string {
 	return string(out)
 }
 
-func field(s string) string { return string([]byte{0, byte(len(s))}) + s }
+func prefixed(s string) string { return string([]byte{0, byte(len(s))}) + s }
 
 // node is just enough of a client for an election at a real broker.
 type node struct {
@@ -75,7 +75,7 @@ func (n node) send(kind byte, body string) {
 	_, _ = n.Write(append([]byte{kind, byte(len(body))}, body...))
 }
 
-func (n node) publish(topic, payload string) { n.send(0x30, field(topic)+payload) }
+func (n node) publish(topic, payload string) { n.send(0x30, prefixed(topic)+payload) }
 
 func (n node) expect(t *testing.T, text string) {
 	for got, b := "", make([]byte, 1); !strings.HasSuffix(got, text); got += string(b) {
@@ -96,8 +96,8 @@ func failOver(t *testing.T, broker string) {
 		t.Cleanup(func() { c.Close() })
 		_ = c.SetDeadline(time.Now().Add(time.Minute))
 		n := node{c, fmt.Sprint("192.0.2.1", i)}
-		n.send(0x10, field("MQTT")+"\x04\x06\x00\x3c"+field(fmt.Sprint("board-", i))+field(scene.WillTopic)+field(n.name))
-		n.send(0x82, "\x00\x01"+field(scene.WillTopic)+"\x00"+field(scene.RegisterTopic)+"\x00"+field(scene.AnnounceTopic)+"\x00")
+		n.send(0x10, prefixed("MQTT")+"\x04\x06\x00\x3c"+prefixed(fmt.Sprint("board-", i))+prefixed(scene.WillTopic)+prefixed(n.name))
+		n.send(0x82, "\x00\x01"+prefixed(scene.WillTopic)+"\x00"+prefixed(scene.RegisterTopic)+"\x00"+prefixed(scene.AnnounceTopic)+"\x00")
 		n.expect(t, "\x90\x05\x00\x01")
 		nodes = append(nodes, n)
 	}
