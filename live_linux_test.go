@@ -199,3 +199,18 @@ func TestWithoutRights(t *testing.T) {
 		}
 	}
 }
+
+func TestLiveDecodeEqualsSaved(t *testing.T) {
+	needRoot(t)
+	t.Parallel()
+	broker, file := brokertest.Start(t).Address, filepath.Join(t.TempDir(), "run.pcapng")
+	decode := []string{"decode", "--profile", "default", "--format", "jsonl"}
+	p := launch(t, nil, append(decode, "-i", "lo", "--port", fmt.Sprint(broker.Port()), "-w", file)...)
+	await(t, p.err, "capturing")
+	failOver(t, broker.String())
+	live := await(t, p.out, scene.AnnounceTopic)
+	_ = p.Process.Signal(os.Interrupt)
+	if live += p.finish(t); live != willshark(t, append(decode, file)...) {
+		t.Errorf("the saved file differs from:\n%s", live)
+	}
+}
