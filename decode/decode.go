@@ -68,6 +68,7 @@ type decoder struct {
 	conns   table
 	meaning meanings
 	wills   wills
+	tokens  tokens
 	learner *learner // nil once the profile is settled
 	reading *Reading
 
@@ -133,7 +134,11 @@ func (d *decoder) frame() {
 func (d *decoder) other(p *link.Packet) {
 	e := &d.e
 	e.Conn, e.FromBroker, e.TCP = nil, false, TCP{}
-	d.emit(Other)
+	if p.Protocol == link.UDP {
+		d.datagram(p.Payload, p.Missing)
+	} else {
+		d.emit(Other)
+	}
 	switch p.Fault {
 	case link.UnknownLink:
 		d.once(UnknownLink, fmt.Sprintf("link type %d is not decoded", e.Frame.Link))

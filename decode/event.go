@@ -8,6 +8,7 @@ import (
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode/arbiter"
 	"github.com/willshark/willshark/decode/mqtt"
+	"github.com/willshark/willshark/decode/token"
 )
 
 // Kind says which of an Event's fields are set.
@@ -16,8 +17,8 @@ type Kind uint8
 // Every frame gives a Segment or an Other, and then the messages that it completes.
 const (
 	Segment  Kind = iota + 1 // a TCP frame: Conn and TCP
-	Other                    // any other frame
-	MQTT                     // an MQTT packet: Conn, TCP, Packet, Bytes, Arbiter and perhaps Departure
+	Other                    // any other frame; Token and Bytes if it completes a token message
+	MQTT                     // an MQTT packet: Conn, TCP, Packet, Bytes, Arbiter, and perhaps Departure or Token
 	Trouble                  // something could not be read: Problem, and perhaps Conn
 	Forget                   // Conn will not appear again
 	Profiled                 // Reading applies from here on
@@ -53,6 +54,11 @@ type Event struct {
 	Packet *mqtt.Packet // its topic alias is resolved
 	Bytes  []byte       // the message as sent
 	End    uint32       // the sequence number after the message's last byte
+
+	Token *token.Message
+	// Repeat marks a token message that was seen before: retried, overheard,
+	// relayed by a broker or in another file. Never count it.
+	Repeat bool
 
 	Arbiter   arbiter.Message
 	Departure *Departure // set on a will, unless it is delivered as a retained message
@@ -109,6 +115,9 @@ func (e *Event) Clone() *Event {
 	c.Frame.Data, c.Bytes = bytes.Clone(e.Frame.Data), bytes.Clone(e.Bytes)
 	if e.Packet != nil {
 		c.Packet = e.Packet.Clone()
+	}
+	if e.Token != nil {
+		c.Token = e.Token.Clone()
 	}
 	return &c
 }

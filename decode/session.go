@@ -33,9 +33,11 @@ func (d *decoder) message(h *half, b []byte, end uint32) error {
 		c.LastPacket = e.Now
 	}
 	e.Packet, e.Bytes, e.End = p, b, end
+	var badToken error
 	switch p.Type {
 	case mqtt.PUBLISH:
 		d.publish(h, p)
+		badToken = d.tokenPayload()
 	case mqtt.CONNECT:
 		d.connect(c, p)
 	case mqtt.CONNACK:
@@ -47,6 +49,7 @@ func (d *decoder) message(h *half, b []byte, end uint32) error {
 	d.emit(MQTT)
 	e.Packet, e.Bytes, e.Departure = nil, nil, nil
 	e.Arbiter = arbiter.Message{}
+	d.endToken(badToken)
 	return nil
 }
 

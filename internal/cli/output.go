@@ -11,7 +11,7 @@ import (
 func checkOutput(path string, args []string) error {
 	target, err := os.Stat(path)
 	if err != nil {
-		return nil // nothing is there to lose; writing will say if it cannot be made
+		return nil //nolint:nilerr // nothing is there to lose, and writing will say if it cannot be made
 	}
 	for _, arg := range args {
 		info, err := os.Stat(arg)

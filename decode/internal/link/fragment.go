@@ -15,6 +15,8 @@ const (
 	maxDatagram  = 1 << 16
 	maxPieces    = 1024
 	fragmentLife = 30 * time.Second
+	// A finished datagram is kept this long, so that retried and overheard fragments start no new one.
+	copyLife = time.Second
 )
 
 type datagramKey struct {
@@ -33,7 +35,8 @@ type datagram struct {
 	since  time.Duration
 	pieces []piece
 	stored int
-	size   int // 0 until the last fragment is seen
+	whole  []byte // once it is finished
+	size   int    // 0 until the last fragment is seen
 }
 
 // defragmenter holds unfinished datagrams, oldest first.
@@ -45,25 +48,38 @@ func (p *Parser) reassemble(out *Packet, id uint32, protocol uint8, at int, more
 		return nil
 	}
 	key := datagramKey{out.Src, out.Dst, id, protocol}
-	p.fragments = slices.DeleteFunc(p.fragments, func(d *datagram) bool { return (p.now - d.since).Abs() > fragmentLife })
+	p.fragments = slices.DeleteFunc(p.fragments, func(d *datagram) bool {
+		age := (p.now - d.since).Abs()
+		return age > fragmentLife || d.whole != nil && (age > copyLife || d.key == key && !d.holds(at, data))
+	})
 	i := slices.IndexFunc(p.fragments, func(d *datagram) bool { return d.key == key })
 	if i < 0 {
 		if len(p.fragments) == MaxDatagrams {
-			p.fragments, out.Fault = slices.Delete(p.fragments, 0, 1), Fragments
+			oldest := slices.IndexFunc(p.fragments, func(d *datagram) bool { return d.whole != nil })
+			if oldest < 0 {
+				oldest, out.Fault = 0, Fragments
+			}
+			p.fragments = slices.Delete(p.fragments, oldest, oldest+1)
 		}
 		i, p.fragments = len(p.fragments), append(p.fragments, &datagram{key: key, since: p.now})
 	}
 	d := p.fragments[i]
+	if d.whole != nil {
+		return nil
+	}
 	if !more {
 		d.size = at + len(data)
 	}
 	d.add(at, data)
-	whole := d.join()
-	if whole != nil {
-		p.fragments = slices.Delete(p.fragments, i, i+1)
+	if d.whole = d.join(); d.whole != nil {
+		d.since, d.pieces = p.now, nil
 		p.frame, out.NetworkAt = nil, -1
 	}
-	return whole
+	return d.whole
+}
+
+func (d *datagram) holds(at int, data []byte) bool {
+	return at <= len(d.whole) && bytes.HasPrefix(d.whole[at:], data)
 }
 
 func (d *datagram) add(at int, data []byte) {
