@@ -41,6 +41,9 @@ func init() {
 		if e.IP.EtherType != 0 {
 			return fmt.Appendf(b, "EtherType %#04x, %d bytes", e.IP.EtherType, e.Frame.Length)
 		}
+		if e.Frame.Link == capture.LinkWiFi || e.Frame.Link == capture.LinkRadiotap {
+			return fmt.Appendf(b, "802.11, %d bytes", e.Frame.Length)
+		}
 		return fmt.Appendf(b, "link type %d, %d bytes", e.Frame.Link, e.Frame.Length)
 	}
 }

@@ -88,14 +88,15 @@ func (d *Dissector) payload(f *Field, e *decode.Event) {
 	}
 }
 
-// relative returns the sequence and acknowledgement numbers as Wireshark counts them.
-func relative(e *decode.Event) (seq, ack uint32) {
-	own, _ := e.Conn.Origin(e.FromBroker)
+// relative returns the sequence and acknowledgement numbers as Wireshark
+// counts them. A connection seen only as copies has none.
+func relative(e *decode.Event) (seq, ack uint32, known bool) {
+	own, known := e.Conn.Origin(e.FromBroker)
 	peer, _ := e.Conn.Origin(!e.FromBroker)
 	if e.TCP.Flags&decode.ACK == 0 {
-		return e.TCP.Seq - own, 0
+		return e.TCP.Seq - own, 0, known
 	}
-	return e.TCP.Seq - own, e.TCP.Ack - peer
+	return e.TCP.Seq - own, e.TCP.Ack - peer, known
 }
 
 func dissectTCP(d *Dissector, e *decode.Event) {
@@ -106,11 +107,13 @@ func dissectTCP(d *Dissector, e *decode.Event) {
 	if e.Kind == decode.Trouble {
 		return
 	}
-	seq, ack := relative(e)
+	seq, ack, known := relative(e)
 	d.derived(tcpLen, int64(e.IP.Size))
-	d.wide(tcpSeq, seq, at+4)
+	if known {
+		d.wide(tcpSeq, seq, at+4)
+		d.wide(tcpAck, ack, at+8)
+	}
 	d.wide(tcpSeqRaw, t.Seq, at+4)
-	d.wide(tcpAck, ack, at+8)
 	d.wide(tcpAckRaw, t.Ack, at+8)
 	if d.has(at+12, 1) {
 		d.number(tcpHdrLen, int(d.data[at+12]>>4)*4, at+12, 1)
@@ -138,8 +141,10 @@ func summariseTCP(b []byte, e *decode.Event) []byte {
 			b = append(append(b, ' '), bit.field.Title...)
 		}
 	}
-	seq, ack := relative(e)
-	b = fmt.Appendf(b, " seq=%d ack=%d len=%d", seq, ack, e.IP.Size)
+	if seq, ack, known := relative(e); known {
+		b = fmt.Appendf(b, " seq=%d ack=%d", seq, ack)
+	}
+	b = fmt.Appendf(b, " len=%d", e.IP.Size)
 	for _, note := range tcpNotes {
 		if note.holds(&e.TCP) {
 			b = fmt.Appendf(b, " [%s]", note.field.Title)

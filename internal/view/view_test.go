@@ -133,6 +133,25 @@ func TestBranchesPointAtTheirBytes(t *testing.T) {
 	}
 }
 
+// FuzzViews shows whatever a client's first bytes become, in every form.
+func FuzzViews(f *testing.F) {
+	properties := mqtt.Properties{}.Append(mqtt.Property{ID: mqtt.UserProperty, Key: []byte("k"), Value: []byte("v")})
+	f.Add((&mqtt.Packet{Type: mqtt.PUBLISH, Version: mqtt.V5, Topic: []byte("t"), Properties: properties}).Append(nil), true)
+	f.Add([]byte("\x82\x06\x00\x01\x00\x01t\x01\xb0\x02\x00\x01\x20\x02\x00\x00"), false)
+	f.Fuzz(func(t *testing.T, sent []byte, v5 bool) {
+		s, version := scene.New(), mqtt.V31
+		if v5 {
+			version = mqtt.V5
+		}
+		s.Join(scene.Options{ID: "a", Version: version}).Up(scene.ACK, sent[:min(len(sent), 1400)])
+		eachRow(t, s, func(e *decode.Event) {
+			if b := everyView(field.HideSecrets(e)); bytes.ContainsAny(b, "\x1b\r\x00") {
+				t.Errorf("a control character gets through: %q", b)
+			}
+		})
+	})
+}
+
 func BenchmarkCSV(b *testing.B) {
 	s, _ := scene.Fleet(4)
 	var e *decode.Event
