@@ -120,7 +120,7 @@ func (p *tap) relay(client, broker net.Conn) {
 	c := p.scene.Dial(scene.Options{})
 	p.Unlock()
 	pass := func(to, from net.Conn, record func(uint8, []byte)) {
-		defer to.(*net.TCPConn).CloseWrite()
+		defer func() { _ = to.(*net.TCPConn).CloseWrite() }()
 		for b := make([]byte, 1400); ; {
 			n, err := from.Read(b)
 			if err != nil {

@@ -19,6 +19,7 @@ const (
 type Filter struct {
 	dissector *field.Dissector
 	test      test
+	event     *decode.Event // being judged
 }
 
 // test judges the values of one event.
@@ -37,7 +38,7 @@ func Compile(text string) (*Filter, error) {
 	if len(text) > maxLength {
 		return nil, &Error{maxLength, 1, fmt.Sprintf("the filter is longer than the limit of %d bytes", maxLength)}
 	}
-	p := parser{text: text}
+	p := parser{filter: &Filter{}, text: text}
 	t := test(func([]field.Item) bool { return true })
 	if p.advance(); p.token.kind != end {
 		t = p.or()
@@ -48,9 +49,13 @@ func Compile(text string) (*Filter, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Filter{field.NewDissector(p.fields...), t}, nil
+	p.filter.dissector, p.filter.test = field.NewDissector(p.fields...), t
+	return p.filter, nil
 }
 
 // Match reports whether e passes. A message has the fields of the frame that
 // carried it, but a decode.Segment has none of the messages that it carries.
-func (f *Filter) Match(e *decode.Event) bool { return f.test(f.dissector.Dissect(e)) }
+func (f *Filter) Match(e *decode.Event) bool {
+	f.event = e
+	return f.test(f.dissector.Dissect(e))
+}

@@ -11,6 +11,7 @@ import (
 
 // parser compiles as it reads. After a mistake it sees only the end of the text.
 type parser struct {
+	filter *Filter
 	text   string
 	token  token
 	depth  int
@@ -139,6 +140,10 @@ func (p *parser) relation(left operand, quantifier string) test {
 		p.fail(at, "%s needs a comparison", quantifier)
 	case left.computed:
 		return each(left, false, func(v *value) bool { return v.number != 0 })
+	case left.plain != nil && left.kind == field.Layer:
+		p.fields = p.fields[:len(p.fields)-1] // nothing need be dissected for it
+		f := p.filter
+		return func([]field.Item) bool { return left.plain.Protocol.In(f.event) }
 	case left.plain != nil:
 		return func(items []field.Item) bool {
 			for i := range items {

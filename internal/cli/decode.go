@@ -24,6 +24,7 @@ type decodeCommand struct {
 	fields                    []string
 	all, tree, hex, passwords bool
 	lines                     view.Lines
+	hide                      bool // the output could show a secret, and must not
 }
 
 func init() { register(newDecode) }
@@ -45,7 +46,7 @@ could not be decoded. ` + "`willshark fields`" + ` lists the names for -Y and -e
   willshark decode run.pcap -e frame.number -e mqtt.topic -e mqtt.msg_text --format csv`,
 		RunE: c.run,
 	}
-	c.input.flags(cmd)
+	c.flags(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&c.filter, "filter", "Y", "", "show only the rows that match this display `FILTER`")
 	flags.StringSliceVarP(&c.fields, "field", "e", nil, "print this `FIELD` instead of the line; may be repeated")
@@ -78,7 +79,7 @@ func (c *decodeCommand) run(cmd *cobra.Command, args []string) error {
 	r, count := runs[0], 0
 	var row []byte
 	rows := view.Rows{Keep: keep, Emit: func(e *decode.Event) {
-		if count++; !c.passwords {
+		if count++; c.hide {
 			e = field.HideSecrets(e)
 		}
 		row = append(appendRow(row[:0], e), '\n')
@@ -152,6 +153,8 @@ func (c *decodeCommand) layout(cmd *cobra.Command) (header []byte, row rowFunc, 
 			fields = append(fields, f)
 		}
 	}
+	c.hide = !c.passwords && (c.tree || c.hex || len(fields) == 0 && c.format == "jsonl" ||
+		slices.ContainsFunc(fields, func(f *field.Field) bool { return f.Secret }))
 	switch {
 	case (c.tree || c.hex) && c.format != "text":
 		return nil, nil, fmt.Errorf("-V and -x need --format text; for %s, choose fields with -e", c.format)

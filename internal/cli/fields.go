@@ -32,9 +32,9 @@ fields whose name or meaning holds one of them.`,
 
 func listFields(cmd *cobra.Command, format report.Format, words []string) error {
 	type entry struct {
-		Name    string     `json:"name"`
-		Type    field.Type `json:"type"`
-		Meaning string     `json:"meaning"`
+		Name    string `json:"name"`
+		Type    string `json:"type"`
+		Meaning string `json:"meaning"`
 	}
 	out, found := report.NewPrinter(stdout{cmd}, format), false
 	for _, p := range field.Protocols() {
@@ -42,8 +42,8 @@ func listFields(cmd *cobra.Command, format report.Format, words []string) error 
 		for _, f := range append([]*field.Field{p.Field}, p.Fields...) {
 			text := strings.ToLower(f.Name + " " + f.Title)
 			if len(words) == 0 || slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, strings.ToLower(w)) }) {
-				table.Rows = append(table.Rows, []report.Cell{{Text: f.Name}, {Text: string(f.Type)}, {Text: f.Title}})
-				report.Item(out, "fields", entry{f.Name, f.Type, f.Title})
+				table.Rows = append(table.Rows, []report.Cell{{Text: f.Name}, {Text: f.Type.String()}, {Text: f.Title}})
+				report.Item(out, "fields", entry{f.Name, f.Type.String(), f.Title})
 			}
 		}
 		if len(table.Rows) > 0 {

@@ -62,7 +62,10 @@ func (d *Dissector) add(f *Field, n int64, b []byte, at, size int) {
 	if !d.has(at, size) {
 		at, size = 0, 0
 	}
-	d.items = append(d.items, Item{f, n, b, at, size})
+	// Filling it in place saves a copy, which is most of the cost.
+	d.items = slices.Grow(d.items, 1)[:len(d.items)+1]
+	it := &d.items[len(d.items)-1]
+	it.Field, it.Number, it.Bytes, it.At, it.Size = f, n, b, at, size
 }
 
 func (d *Dissector) number(f *Field, n, at, size int) {
@@ -111,7 +114,14 @@ func (d *Dissector) slice(f *Field, at, size int) {
 
 // read adds a big-endian number, if its bytes are at hand.
 func (d *Dissector) read(f *Field, at, size int) {
-	if d.wants(f) && d.has(at, size) {
+	if d.wanted[f.index] {
+		d.addRead(f, at, size)
+	}
+}
+
+// addRead is apart so that read is inlined.
+func (d *Dissector) addRead(f *Field, at, size int) {
+	if d.has(at, size) {
 		var n int64
 		for _, b := range d.data[at : at+size] {
 			n = n<<8 | int64(b)

@@ -15,28 +15,32 @@ import (
 )
 
 // Type says how an Item holds its value, and how it is written and compared.
-type Type string
+type Type uint8
 
 // The types. Those up to Clock are held in Item.Number, the others in Item.Bytes.
 const (
-	Number  Type = "number"
-	Flag    Type = "flag"
-	Seconds Type = "seconds"      // held as nanoseconds
-	Millis  Type = "milliseconds" // held as nanoseconds
-	Clock   Type = "date"         // held as nanoseconds since the Unix epoch
-	Text    Type = "text"
-	Bytes   Type = "bytes"
-	MAC     Type = "MAC address"
-	IPv4    Type = "IPv4 address"
-	IPv6    Type = "IPv6 address"
-	Layer   Type = "protocol" // the bytes from its header on
-	Label   Type = "label"    // no value: it is there or not
+	Number Type = iota
+	Flag
+	Seconds // held as nanoseconds
+	Millis  // held as nanoseconds
+	Clock   // held as nanoseconds since the Unix epoch
+	Text
+	Bytes
+	MAC
+	IPv4
+	IPv6
+	Layer // the bytes from its header on
+	Label // no value: it is there or not
 )
 
-// Numeric reports whether values are held in Item.Number.
-func (t Type) Numeric() bool {
-	return t == Number || t == Flag || t == Seconds || t == Millis || t == Clock
+var typeNames = [...]string{
+	"number", "flag", "seconds", "milliseconds", "date", "text", "bytes", "MAC address", "IPv4 address", "IPv6 address", "protocol", "label",
 }
+
+func (t Type) String() string { return typeNames[t] }
+
+// Numeric reports whether values are held in Item.Number.
+func (t Type) Numeric() bool { return t <= Clock }
 
 // Field is one entry of the table.
 type Field struct {
@@ -50,6 +54,7 @@ type Field struct {
 	Hex      bool // people read it in hexadecimal
 	Nested   bool // the tree shows it under the field before it
 	Extra    bool // it repeats other fields, so it is shown only when asked for
+	Secret   bool // it may hold what HideSecrets covers, which no summary does
 
 	index int
 }
@@ -83,6 +88,9 @@ func newProtocol(rank int, name, title string, present func(*decode.Event) bool)
 	return p
 }
 
+// In reports whether e has the protocol.
+func (p *Protocol) In(e *decode.Event) bool { return p.present(e) }
+
 func (p *Protocol) field(name string, t Type, title string, options ...func(*Field)) *Field {
 	f := &Field{Name: name, Title: title, Type: t, Protocol: p, index: len(byName)}
 	for _, option := range options {
@@ -94,6 +102,7 @@ func (p *Protocol) field(name string, t Type, title string, options ...func(*Fie
 
 func inHex(f *Field)  { f.Hex = true }
 func nested(f *Field) { f.Nested = true }
+func secret(f *Field) { f.Secret = true }
 func extra(f *Field)  { f.Extra = true }
 
 func named(names func(int64) string) func(*Field) { return func(f *Field) { f.Names = names } }
@@ -167,7 +176,7 @@ func distance(a, b string) int {
 
 // IsMessage reports whether e is a message, rather than a frame or a problem.
 func IsMessage(e *decode.Event) bool {
-	for _, p := range protocols {
+	for _, p := range slices.Backward(protocols) {
 		if p.Message && p.present(e) {
 			return true
 		}

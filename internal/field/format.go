@@ -16,6 +16,9 @@ import (
 func (it *Item) AppendValue(b []byte) []byte {
 	switch it.Field.Type {
 	case Number, Flag:
+		if uint64(it.Number) < 10 {
+			return append(b, '0'+byte(it.Number))
+		}
 		return strconv.AppendInt(b, it.Number, 10)
 	case Text:
 		return append(b, it.Bytes...)
@@ -27,7 +30,9 @@ func (it *Item) AppendValue(b []byte) []byte {
 		return AppendDecimal(b, it.Number, 6, 6)
 	case Clock:
 		return time.Unix(0, it.Number).AppendFormat(b, "2006-01-02T15:04:05.000000000Z07:00")
-	case IPv4, IPv6:
+	case IPv4:
+		return netip.AddrFrom4([4]byte(it.Bytes)).AppendTo(b)
+	case IPv6:
 		a, _ := netip.AddrFromSlice(it.Bytes)
 		return a.AppendTo(b)
 	case MAC:

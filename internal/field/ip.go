@@ -101,17 +101,24 @@ func summariseARP(b []byte, e *decode.Event) []byte {
 }
 
 func (d *Dissector) address(f *Field, a netip.Addr, at int) {
-	if d.wants(f) {
-		b, _ := a.AppendBinary(d.scratch) // it never fails
-		d.built(f, b, at, a.BitLen()/8)
+	if size := a.BitLen() / 8; size == 4 && d.has(at, size) && [4]byte(d.data[at:]) == a.As4() {
+		d.add(f, 0, d.data[at:at+size], at, size)
+	} else {
+		d.built(f, append(d.scratch, a.AsSlice()...), at, size)
 	}
 }
 
 func (d *Dissector) addresses(src, dst, either *Field, e *decode.Event, srcAt, dstAt int) {
-	d.address(src, e.IP.Src.Addr(), srcAt)
-	d.address(either, e.IP.Src.Addr(), srcAt)
-	d.address(dst, e.IP.Dst.Addr(), dstAt)
-	d.address(either, e.IP.Dst.Addr(), dstAt)
+	if d.wants(src) {
+		d.address(src, e.IP.Src.Addr(), srcAt)
+	}
+	if d.wants(dst) {
+		d.address(dst, e.IP.Dst.Addr(), dstAt)
+	}
+	if d.wants(either) {
+		d.address(either, e.IP.Src.Addr(), srcAt)
+		d.address(either, e.IP.Dst.Addr(), dstAt)
+	}
 }
 
 func dissectIPv4(d *Dissector, e *decode.Event) {

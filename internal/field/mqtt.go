@@ -11,7 +11,7 @@ var (
 	mq = newProtocol(60, "mqtt", "MQTT", func(e *decode.Event) bool { return e.Kind == decode.MQTT })
 
 	mqHeader = mq.field("mqtt.hdrflags", Number, "Header flags", inHex)
-	mqType   = mq.field("mqtt.msgtype", Number, "Message type", nested, typeNames)
+	mqType   = mq.field("mqtt.msgtype", Number, "Message type", nested, packetNames)
 	mqDup    = mq.field("mqtt.dupflag", Flag, "Duplicate", nested)
 	mqQoS    = mq.field("mqtt.qos", Number, "QoS", nested)
 	mqRetain = mq.field("mqtt.retain", Flag, "Retain", nested)
@@ -38,7 +38,7 @@ var (
 	mqWill      = counted("mqtt.willmsg", "mqtt.willmsg_len", Bytes, "Will payload")
 	mqWillText  = mq.field("mqtt.willmsg_text", Text, "Will payload as text", extra)
 	mqUser      = counted("mqtt.username", "mqtt.username_len", Text, "User name")
-	mqPassword  = counted("mqtt.passwd", "mqtt.passwd_len", Text, "Password")
+	mqPassword  = counted("mqtt.passwd", "mqtt.passwd_len", Text, "Password", secret)
 
 	mqAckFlags   = mq.field("mqtt.conack.flags", Number, "Acknowledge flags", inHex)
 	mqSession    = mq.field("mqtt.conack.flags.sp", Flag, "Session present", nested)
@@ -66,7 +66,7 @@ var (
 	mqPropertyLen    = mq.field("mqtt.property_len", Number, "Length of the properties", nested)
 	mqPropertyID     = mq.field("mqtt.property_id", Number, "Property", nested, inHex, named(func(n int64) string { return mqtt.PropertyID(n).String() }))
 	mqPropertyNumber = mq.field("mqtt.prop_number", Number, "Number value", nested)
-	mqPropertyText   = counted("mqtt.prop_string", "mqtt.prop_string_len", Text, "Text value", nested)
+	mqPropertyText   = counted("mqtt.prop_string", "mqtt.prop_string_len", Text, "Text value", nested, secret)
 	mqPropertyKey    = counted("mqtt.prop_key", "mqtt.prop_key_len", Text, "User key", nested)
 	mqPropertyValue  = counted("mqtt.prop_value", "mqtt.prop_value_len", Text, "User value", nested)
 	mqContentType    = mq.field("mqtt.property.content_type", Text, "Content type", nested)
@@ -90,7 +90,7 @@ func counted(name, lengthName string, t Type, title string, options ...func(*Fie
 	return prefixed{value: mq.field(name, t, title, options...), length: mq.field(lengthName, Number, title+" length", extra)}
 }
 
-func typeNames(f *Field) {
+func packetNames(f *Field) {
 	f.Names = func(n int64) string { return mqtt.Type(n).String() }
 	f.Synonyms = map[string]int64{
 		"Connect Command": 1, "Connect Ack": 2, "Publish Message": 3, "Publish Ack": 4, "Publish Received": 5,

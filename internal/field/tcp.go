@@ -48,14 +48,14 @@ var (
 			return t.Window == 0 && t.Flags&(decode.SYN|decode.FIN|decode.RST) == 0
 		}},
 	}
-	tcpPayload = tcp.field("tcp.payload", Bytes, "Payload", extra)
+	tcpPayload = tcp.field("tcp.payload", Bytes, "Payload", extra, secret)
 
 	udp        = newProtocol(41, "udp", "UDP", func(e *decode.Event) bool { return carries(e, protoUDP) })
 	udpSrcPort = udp.field("udp.srcport", Number, "Source port")
 	udpDstPort = udp.field("udp.dstport", Number, "Destination port")
 	udpPort    = udp.field("udp.port", Number, "Source or destination port", extra)
 	udpLength  = udp.field("udp.length", Number, "Length")
-	udpPayload = udp.field("udp.payload", Bytes, "Payload")
+	udpPayload = udp.field("udp.payload", Bytes, "Payload", secret)
 )
 
 func init() {

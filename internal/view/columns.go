@@ -58,8 +58,9 @@ func (c *Columns) AppendText(b []byte, e *decode.Event) []byte {
 func (c *Columns) AppendCSV(b []byte, e *decode.Event) []byte {
 	items := c.dissector.Dissect(e)
 	for _, f := range c.fields {
-		start, count := len(b), 0
-		if b, count = join(b, f, items); count > 1 || f.Type == field.Text {
+		start := len(b)
+		var count int
+		if b, count = join(b, f, items); count > 1 || f.Type == field.Text && !plain(b[start:]) {
 			c.cell = append(c.cell[:0], b[start:]...)
 			b = report.AppendCSVText(b[:start], c.cell)
 		}
@@ -102,4 +103,14 @@ func (c *Columns) appendJSONValue(b []byte, it *field.Item) []byte {
 		return it.AppendValue(b)
 	}
 	return append(it.AppendValue(append(b, '"')), '"')
+}
+
+// plain reports whether text surely needs no escaping in CSV, as most topics do not.
+func plain(text []byte) bool {
+	for _, c := range text {
+		if (c|0x20)-'a' > 'z'-'a' && c-'.' > '9'-'.' && c != '_' {
+			return false
+		}
+	}
+	return true
 }
