@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/willshark/willshark/decode/mqtt"
 	"github.com/willshark/willshark/internal/brokertest"
 	"github.com/willshark/willshark/internal/field"
 	"github.com/willshark/willshark/internal/scene"
@@ -107,6 +108,33 @@ func TestLowerFieldsAgreeWithTshark(t *testing.T) {
 	}
 	agreeWithTshark(t, "testdata/arbiter/f_clean_1.pcap.zst", "tcp or arp",
 		append(names, "frame.len", "frame.time_epoch", "frame.time_relative", "frame.time_delta"))
+}
+
+func TestPasswordsShowOnlyWhenAskedFor(t *testing.T) {
+	s := scene.New()
+	s.Dial(scene.Options{}).Send(&mqtt.Packet{Type: mqtt.CONNECT, Version: mqtt.V311, Connect: &mqtt.Connect{Username: []byte("u"), Password: []byte("~~~~")}})
+	path := filepath.Join(t.TempDir(), "login.pcapng")
+	if err := os.WriteFile(path, s.Pcapng(), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	shows := func(flags string) bool {
+		out := willshark(t, append([]string{"decode", path}, strings.Fields(flags)...)...)
+		return strings.Contains(out, "~~") || strings.Contains(out, "7e7e")
+	}
+	for _, flags := range []string{"-V", "-x", "--format jsonl", "-e mqtt.passwd", "-e tcp.payload --format csv"} {
+		if shows(flags) || !shows(flags+" --show-passwords") {
+			t.Errorf("%s does not follow --show-passwords", flags)
+		}
+	}
+	others := "--all"
+	for _, f := range field.All() {
+		if !f.Secret {
+			others += " -e " + f.Name
+		}
+	}
+	if shows(others) || shows("--all") {
+		t.Error("the line, or a field that is not marked secret, shows the password")
+	}
 }
 
 // tap passes one client's connection on to a broker, and writes both ways into a scene.

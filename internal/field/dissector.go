@@ -21,13 +21,16 @@ type Dissector struct {
 	wanted    []bool
 	protocols []*Protocol
 	items     []Item
-	scratch   []byte // holds the values that are in no packet
-	data      []byte // what ranges refer to
+	found     []tally // by field
+	scratch   []byte  // holds the values that are in no packet
+	data      []byte  // what ranges refer to
 }
+
+type tally struct{ count, last int32 }
 
 // NewDissector returns a Dissector that spends time only on the given fields.
 func NewDissector(fields ...*Field) *Dissector {
-	d := &Dissector{wanted: make([]bool, len(byName))}
+	d := &Dissector{wanted: make([]bool, len(byName)), found: make([]tally, len(byName))}
 	for _, f := range fields {
 		d.wanted[f.index] = true
 	}
@@ -41,6 +44,9 @@ func NewDissector(fields ...*Field) *Dissector {
 
 // Dissect returns e's values in wire order. They are valid as long as e, until the next call.
 func (d *Dissector) Dissect(e *decode.Event) []Item {
+	for i := range d.items {
+		d.found[d.items[i].Field.index] = tally{}
+	}
 	d.items, d.scratch = d.items[:0], d.scratch[:0]
 	for _, p := range d.protocols {
 		if p.present(e) {
@@ -53,6 +59,14 @@ func (d *Dissector) Dissect(e *decode.Event) []Item {
 	return d.items
 }
 
+// Last returns how often f occurred in the event last dissected, and its last occurrence.
+func (d *Dissector) Last(f *Field) (it *Item, count int) {
+	if t := d.found[f.index]; t.count > 0 {
+		return &d.items[t.last], int(t.count)
+	}
+	return nil, 0
+}
+
 func (d *Dissector) wants(f *Field) bool { return d.wanted[f.index] }
 
 // has reports whether a range is at hand.
@@ -62,6 +76,7 @@ func (d *Dissector) add(f *Field, n int64, b []byte, at, size int) {
 	if !d.has(at, size) {
 		at, size = 0, 0
 	}
+	d.found[f.index] = tally{d.found[f.index].count + 1, int32(len(d.items))}
 	// Filling it in place saves a copy, which is most of the cost.
 	d.items = slices.Grow(d.items, 1)[:len(d.items)+1]
 	it := &d.items[len(d.items)-1]

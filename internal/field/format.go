@@ -50,11 +50,12 @@ func AppendDecimal(b []byte, n int64, scale, places int) []byte {
 	if n < 0 {
 		b, size = append(b, '-'), -size
 	}
-	b = strconv.AppendUint(b, size/powers[scale], 10)
-	point := len(b)
-	b = strconv.AppendUint(b, powers[scale]+size%powers[scale], 10) // the leading 1 keeps the zeros
-	b[point] = '.'
-	return b[:point+1+places]
+	b = append(strconv.AppendUint(b, size/powers[scale], 10), '.')
+	nanos := uint32(size % powers[scale] * powers[9-scale])
+	for _, group := range [...]uint32{nanos / 1e6, nanos / 1e3 % 1e3, nanos % 1e3} {
+		b = append(b, '0'+byte(group/100), '0'+byte(group/10%10), '0'+byte(group%10))
+	}
+	return b[:len(b)-9+places]
 }
 
 // AppendPayload appends up to limit bytes of a payload: in quotes if it is text, else in hex.

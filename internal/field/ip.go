@@ -101,10 +101,12 @@ func summariseARP(b []byte, e *decode.Event) []byte {
 }
 
 func (d *Dissector) address(f *Field, a netip.Addr, at int) {
-	if size := a.BitLen() / 8; size == 4 && d.has(at, size) && [4]byte(d.data[at:]) == a.As4() {
-		d.add(f, 0, d.data[at:at+size], at, size)
+	if a.Is4() {
+		b := a.As4()
+		d.built(f, append(d.scratch, b[0], b[1], b[2], b[3]), at, len(b))
 	} else {
-		d.built(f, append(d.scratch, a.AsSlice()...), at, size)
+		b := a.As16()
+		d.built(f, append(d.scratch, b[:]...), at, len(b))
 	}
 }
 

@@ -13,6 +13,7 @@ type Columns struct {
 	fields    []*field.Field
 	dissector *field.Dissector
 	cell      []byte
+	above     []memo
 }
 
 // NewColumns returns Columns for the fields, or for all the usual ones if none is given.
@@ -20,7 +21,7 @@ func NewColumns(fields ...*field.Field) *Columns {
 	if len(fields) == 0 {
 		fields = slices.DeleteFunc(usual(), func(f *field.Field) bool { return f.Type == field.Layer })
 	}
-	return &Columns{fields: fields, dissector: field.NewDissector(fields...)}
+	return &Columns{fields: fields, dissector: field.NewDissector(fields...), above: make([]memo, len(fields))}
 }
 
 // AppendHeader appends the names as a CSV row. Like the rows, it has no newline.
@@ -31,8 +32,9 @@ func (c *Columns) AppendHeader(b []byte) []byte {
 	return b[:len(b)-1]
 }
 
-// join appends f's values with commas between, and counts them.
-func join(b []byte, f *field.Field, items []field.Item) (_ []byte, count int) {
+// join appends f's values with commas between.
+func join(b []byte, f *field.Field, items []field.Item) []byte {
+	count := 0
 	for i := range items {
 		if items[i].Field == f {
 			if count++; count > 1 {
@@ -41,14 +43,14 @@ func join(b []byte, f *field.Field, items []field.Item) (_ []byte, count int) {
 			b = items[i].AppendValue(b)
 		}
 	}
-	return b, count
+	return b
 }
 
 // AppendText appends the values with tabs between, as tshark -T fields does.
 func (c *Columns) AppendText(b []byte, e *decode.Event) []byte {
 	items := c.dissector.Dissect(e)
 	for _, f := range c.fields {
-		c.cell, _ = join(c.cell[:0], f, items)
+		c.cell = join(c.cell[:0], f, items)
 		b = append(report.AppendPlain(b, c.cell), '\t')
 	}
 	return b[:len(b)-1]
@@ -57,16 +59,35 @@ func (c *Columns) AppendText(b []byte, e *decode.Event) []byte {
 // AppendCSV appends a row. A repeated field's values share a cell.
 func (c *Columns) AppendCSV(b []byte, e *decode.Event) []byte {
 	items := c.dissector.Dissect(e)
-	for _, f := range c.fields {
-		start := len(b)
-		var count int
-		if b, count = join(b, f, items); count > 1 || f.Type == field.Text && !plain(b[start:]) {
-			c.cell = append(c.cell[:0], b[start:]...)
-			b = report.AppendCSVText(b[:start], c.cell)
+	for column, f := range c.fields {
+		switch it, count := c.dissector.Last(f); {
+		case count == 0:
+		case count > 1:
+			c.cell = join(c.cell[:0], f, items)
+			b = report.AppendCSVText(b, c.cell)
+		case f.Type.Numeric() || len(it.Bytes) == 0:
+			b = it.AppendValue(b)
+		default:
+			b = append(b, c.above[column].cellFor(it)...)
 		}
 		b = append(b, ',')
 	}
 	return b[:len(b)-1]
+}
+
+// memo is a column's last value and its cell. A broker sends each message to
+// many subscribers, so most rows repeat much of the one above.
+type memo struct{ value, cell []byte }
+
+func (m *memo) cellFor(it *field.Item) []byte {
+	if string(m.value) != string(it.Bytes) {
+		if m.value = append(m.value[:0], it.Bytes...); it.Field.Type == field.Text {
+			m.cell = report.AppendCSVText(m.cell[:0], it.Bytes)
+		} else {
+			m.cell = it.AppendValue(m.cell[:0])
+		}
+	}
+	return m.cell
 }
 
 // AppendJSON appends an object. A repeated field is an array, and an absent one is left out.
@@ -74,6 +95,9 @@ func (c *Columns) AppendJSON(b []byte, e *decode.Event) []byte {
 	items := c.dissector.Dissect(e)
 	b = append(b, '{')
 	for _, f := range c.fields {
+		if _, count := c.dissector.Last(f); count == 0 {
+			continue
+		}
 		start, count := 0, 0
 		for i := range items {
 			if items[i].Field != f {
@@ -103,14 +127,4 @@ func (c *Columns) appendJSONValue(b []byte, it *field.Item) []byte {
 		return it.AppendValue(b)
 	}
 	return append(it.AppendValue(append(b, '"')), '"')
-}
-
-// plain reports whether text surely needs no escaping in CSV, as most topics do not.
-func plain(text []byte) bool {
-	for _, c := range text {
-		if (c|0x20)-'a' > 'z'-'a' && c-'.' > '9'-'.' && c != '_' {
-			return false
-		}
-	}
-	return true
 }
