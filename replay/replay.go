@@ -12,6 +12,7 @@ import (
 
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/replay/elect"
+	"github.com/willshark/willshark/replay/mutex"
 )
 
 // maxListed bounds the violations and the stretches of a Result.
@@ -26,6 +27,11 @@ type Config struct {
 	Patience time.Duration
 	// Elector, if set, makes the implementation that is checked in place of each recorded node.
 	Elector func(name string) Elector
+
+	// Mutex holds what is known of a token run's parameters, which are not
+	// transmitted. Without Variant either is accepted; without HopLimit the
+	// limit is not checked, and without Hop and Timeout, the draining.
+	Mutex mutex.Params
 
 	// Trace, if set, is given every step, and Found every violation, as they happen.
 	Trace func(Step)
@@ -100,12 +106,17 @@ type Result struct {
 	Violations []Violation
 	Stretches  []Stretch
 	Omitted    int
+
+	// In a token run, Unstable is the last sign of a corrupt state, and
+	// Stabilized the start of the first phase after it. Either may be zero.
+	Unstable, Stabilized decode.Mark
 }
 
 // Checker checks a stream of events.
 type Checker struct {
 	ledger   ledger
 	election election
+	tokens   tokens
 }
 
 // NewChecker returns a Checker.
@@ -113,16 +124,21 @@ func NewChecker(config Config) *Checker {
 	config.Rules = cmp.Or(config.Rules, elect.Paper)
 	config.RegisterEvery, config.Patience = cmp.Or(config.RegisterEvery, time.Second), cmp.Or(config.Patience, 2*time.Second)
 	c := &Checker{ledger: ledger{Config: config, named: map[string]bool{}}}
-	c.election = newElection(&c.ledger)
+	c.election, c.tokens = newElection(&c.ledger), newTokens(&c.ledger)
 	return c
 }
 
 // Observe takes the next event.
-func (c *Checker) Observe(e *decode.Event) { c.election.observe(e) }
+func (c *Checker) Observe(e *decode.Event) {
+	if c.election.observe(e); e.Token != nil && !e.Repeat {
+		c.tokens.observe(e)
+	}
+}
 
 // Finish ends the input, and returns the result.
 func (c *Checker) Finish() Result {
 	c.election.finish()
+	c.tokens.judgeEntries(nil)
 	r := c.ledger.result
 	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return cmp.Compare(a.At.Frame, b.At.Frame) })
 	slices.SortStableFunc(r.Stretches, func(a, b Stretch) int { return cmp.Compare(a.From.Frame, b.From.Frame) })

@@ -12,6 +12,7 @@ import (
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/replay"
 	"github.com/willshark/willshark/replay/elect"
+	"github.com/willshark/willshark/replay/mutex"
 )
 
 type replayCommand struct {
@@ -20,6 +21,10 @@ type replayCommand struct {
 	config replay.Config
 	trace  bool
 	junit  string
+
+	variant  mutex.Variant
+	maxNodes uint16
+	hop      time.Duration
 }
 
 func init() { register(newReplay) }
@@ -45,6 +50,9 @@ Exits 1 on a violation, and 3 if nothing could be checked.`,
 	rulesFlag(cmd, &c.config.Rules)
 	cmd.Flags().DurationVar(&c.config.RegisterEvery, "register-every", time.Second, "the firmware's registration period, which times start-up")
 	cmd.Flags().DurationVar(&c.config.Patience, "patience", 2*time.Second, "how long a node may take to announce itself")
+	choiceFlag(cmd, &c.variant, "variant", "the token protocol's variant", "either", mutex.Nishikawa, mutex.ChenWelch)
+	cmd.Flags().Uint16Var(&c.maxNodes, "max-nodes", 0, "the token protocol's bound `N`, to check the hop limit of 3N")
+	cmd.Flags().DurationVar(&c.hop, "hop-time", 0, "its longest hop d, to check the draining; needs --max-nodes")
 	cmd.Flags().BoolVar(&c.trace, "trace", false, "print every step")
 	cmd.Flags().StringVar(&c.junit, "junit", "", "also write the result to `FILE` as JUnit XML")
 	return cmd
@@ -58,6 +66,8 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case c.config.RegisterEvery <= 0 || c.config.Patience <= 0:
 		return errors.New("--register-every and --patience must be above zero")
+	case c.hop < 0 || c.hop > 0 && c.maxNodes == 0:
+		return errors.New("--hop-time must be above zero, and needs --max-nodes")
 	case c.trace && c.format == report.AsCSV:
 		return errors.New("CSV holds only violations; use --trace with another format")
 	}
@@ -100,6 +110,9 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 // printing returns the checker's settings, with what shows as it happens.
 func (c *replayCommand) printing(out *report.Printer, r *run) replay.Config {
 	config := c.config
+	if config.Mutex = mutex.NewParams(c.variant, int(c.maxNodes), c.hop, 0); c.variant == "either" {
+		config.Mutex.Variant = ""
+	}
 	config.Found = func(found replay.Violation) {
 		v := report.NewViolation(found, r.name, r.start)
 		out.Show(v.Section())
@@ -130,9 +143,7 @@ func (c *replayCommand) writeJUnit(checks []report.Replay, args []string) error 
 func (s *survey) whyUnchecked(check *report.Replay) []string {
 	switch {
 	case len(check.Stretches) > 0:
-		return []string{"Start the capture before the nodes connect, and let it run a few seconds past the last failover."}
-	case s.packets == 0:
-		return s.whyNoFailover()
+		return []string{"Start the capture before the nodes connect, and let it run a few seconds past the last failover or phase."}
 	}
-	return append([]string{"No node was seen to take part in an election."}, s.unreadable()...)
+	return append([]string{"No node was seen to take part in an election, or to pass a token."}, s.unreadable()...)
 }

@@ -105,6 +105,7 @@ type Replay struct {
 	Violations []Violation    `json:"-"`
 	Stretches  []Stretch      `json:"-"`
 	Omitted    int            `json:"omitted"`
+	Stabilized Figure         `json:"stabilized_ms"`
 	Notes      []string       `json:"-"`
 }
 
@@ -119,6 +120,15 @@ func NewReplay(r replay.Result, capture string, start time.Duration) Replay {
 	}
 	if r.Omitted > 0 {
 		out.Notes = []string{fmt.Sprintf("Limit reached: %d more violations or stretches are not listed.", r.Omitted)}
+	}
+	if out.Stabilized = Millis(r.Stabilized.Time-start, r.Stabilized.Frame != 0); r.Unstable.Frame != 0 {
+		text := fmt.Sprintf("The last sign of a corrupt state, a token that p0 did not make or an overlap, is frame %d. ", r.Unstable.Frame)
+		if out.Stabilized.Known() {
+			text += fmt.Sprintf("The run stabilized at %.3f s, with the phase that starts at frame %d.", out.Stabilized/1000, r.Stabilized.Frame)
+		} else {
+			text += "No phase starts after it, so the run is not seen to stabilize."
+		}
+		out.Notes = append(out.Notes, text)
 	}
 	return out
 }

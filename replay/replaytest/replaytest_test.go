@@ -79,6 +79,11 @@ func TestOurRecordings(t *testing.T) {
 	}
 }
 
+func TestOurTokenRecordings(t *testing.T) {
+	replaytest.Trace(t, "../../testdata/token/faulty-a", replaytest.Options{Want: replay.Violates})
+	replaytest.Trace(t, "../../testdata/token/fig1-nishikawa-a", replaytest.Options{Golden: true})
+}
+
 // broken is the reference with its inputs or outputs tampered with.
 type broken struct {
 	*elect.Node
