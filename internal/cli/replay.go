@@ -30,7 +30,7 @@ type replayCommand struct {
 func init() { register(newReplay) }
 
 func newReplay() *cobra.Command {
-	c := &replayCommand{}
+	c := &replayCommand{input: input{patient: true}}
 	cmd := &cobra.Command{
 		Use:   "replay CAPTURE...",
 		Short: "Check a recorded run against the reference protocol",

@@ -20,7 +20,7 @@ type statsCommand struct {
 func init() { register(newStats) }
 
 func newStats() *cobra.Command {
-	c := &statsCommand{}
+	c := &statsCommand{input: input{patient: true}}
 	cmd := &cobra.Command{
 		Use:   "stats CAPTURE...",
 		Short: "Count traffic per client, topic and packet type",
