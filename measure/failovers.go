@@ -152,6 +152,10 @@ func (m *Failovers) depart(d *decode.Departure) {
 }
 
 func (m *Failovers) announcement(e *decode.Event) {
+	// If frames are missing, a claim long after the last may answer a will that was not captured.
+	if a := m.open; a != nil && len(a.gaps) > 0 && len(a.Announcements) > 0 && e.Now.Time > a.Announcements[0].Time+overdue && !a.announced(e.Arbiter.Node) {
+		m.close(false)
+	}
 	a, node := m.open, e.Arbiter.Node
 	switch {
 	case !e.FromBroker:

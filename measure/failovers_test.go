@@ -256,3 +256,19 @@ func TestAbsences(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAnUncapturedWillMakesNoSplit(t *testing.T) {
+	s, n := scene.Fleet(4)
+	s.PowerCut(n[0])
+	n[1].Send(scene.Message(scene.AnnounceTopic, n[1].Name()))
+	n[1].Receive(scene.Message(scene.AnnounceTopic, n[1].Name()))
+	n[2].Receive(scene.Message(scene.AnnounceTopic, n[1].Name()))
+	s.Unseen(func() { n[3].Receive(scene.Message(scene.AnnounceTopic, n[1].Name())) })
+	s.Run(5)
+	s.Unseen(func() { s.PowerCut(n[1]) })
+	n[2].Announce()
+	s.Run(5)
+	if got := failovers(t, s.Source()); len(got) != 1 || got[0].Outcome != measure.Resolved {
+		t.Errorf("%d failovers, the first %s", len(got), brief(got[0]))
+	}
+}

@@ -197,6 +197,10 @@ func (x *tokens) checkRing(p, next *phase) string {
 	if x.ahead(p.number, next.number) != 1 && next.number != 0 {
 		return doubt(fmt.Sprintf("no token was captured between phases %d and %d", p.number, next.number))
 	}
+	// A timeout's draining lasts longer than any walk, so a prompt next phase shows that the token arrived.
+	if w := p.walks[0]; p.whole && len(p.walks) == 1 && w.back != nil && x.spent(w) && next.start.Time-w.at.Time < w.at.Time-p.start.Time {
+		w.back.sure = true
+	}
 	unsure := 0
 	for _, b := range p.backs {
 		if !b.sure {
