@@ -42,13 +42,22 @@ func frame(src, dst netip.Addr, id uint16, protocol layers.IPProtocol, t transpo
 	ip := &layers.IPv4{Version: 4, TTL: 64, Id: id, Protocol: protocol, SrcIP: src.AsSlice(), DstIP: dst.AsSlice()}
 	ethernet := &layers.Ethernet{SrcMAC: mac(src), DstMAC: mac(dst), EthernetType: layers.EthernetTypeIPv4}
 	_ = t.SetNetworkLayerForChecksum(ip) // it refuses only what is not IP
+	return serialize(ethernet, ip, t, gopacket.Payload(payload))
+}
+
+func serialize(all ...gopacket.SerializableLayer) []byte {
 	b := gopacket.NewSerializeBuffer()
 	options := gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}
-	if err := gopacket.SerializeLayers(b, options, ethernet, ip, t, gopacket.Payload(payload)); err != nil {
+	if err := gopacket.SerializeLayers(b, options, all...); err != nil {
 		panic("craft: addresses must be IPv4: " + err.Error())
 	}
 	return b.Bytes()
 }
 
 // mac derives a locally administered address from an IP address.
-func mac(a netip.Addr) net.HardwareAddr { return append(net.HardwareAddr{2, 0}, a.AsSlice()...) }
+func mac(a netip.Addr) net.HardwareAddr {
+	if a == netip.AddrFrom4([4]byte{255, 255, 255, 255}) {
+		return layers.EthernetBroadcast
+	}
+	return append(net.HardwareAddr{2, 0}, a.AsSlice()...)
+}
