@@ -41,7 +41,7 @@ func Events(ctx context.Context, src capture.Source, config Config) iter.Seq2[*E
 			return
 		}
 		defer ahead.close()
-		d := newDecoder(func(e *Event) bool { return yield(e, nil) }, ahead.brokers)
+		d := newDecoder(yield, ahead.brokers)
 		if err = d.use(ahead.reading); err == nil {
 			if !ahead.settled {
 				d.learner = newLearner()
@@ -59,10 +59,11 @@ func Events(ctx context.Context, src capture.Source, config Config) iter.Seq2[*E
 const stepBack = 10 * time.Millisecond
 
 type decoder struct {
-	yield   func(*Event) bool
+	yield   func(*Event, error) bool
 	stopped bool
 	e       Event
 	packet  mqtt.Packet
+	last    relayed
 
 	links   link.Parser
 	conns   table
@@ -76,7 +77,7 @@ type decoder struct {
 	packets int
 }
 
-func newDecoder(yield func(*Event) bool, brokers map[netip.AddrPort]bool) *decoder {
+func newDecoder(yield func(*Event, error) bool, brokers map[netip.AddrPort]bool) *decoder {
 	return &decoder{yield: yield, conns: newTable(brokers), wills: newWills(), said: map[Problem]bool{}}
 }
 
@@ -158,7 +159,7 @@ func (d *decoder) emit(kind Kind) {
 	if d.learner != nil {
 		d.learner.observe(&d.e)
 	}
-	d.stopped = d.stopped || !d.yield(&d.e)
+	d.stopped = d.stopped || !d.yield(&d.e, nil)
 }
 
 func (d *decoder) trouble(cause Cause, detail string) {

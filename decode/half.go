@@ -29,6 +29,7 @@ type origin struct {
 type half struct {
 	d      *decoder
 	c      *Connection
+	end    uint64 // its sender, as endOf gives it
 	stream tcp.Stream[origin]
 	frames framer.Framer
 	fedTo  uint32 // the sequence number after the bytes being cut

@@ -85,6 +85,7 @@ func (d *decoder) relearn() {
 }
 
 func (d *decoder) use(r *Reading) (err error) {
+	d.last.placed = false
 	if d.meaning, err = newMeanings(r.Profile); err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func scout(ctx context.Context, src capture.Source, config Config) (*lookahead, 
 
 func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool, err error) {
 	wait := vigil{Config: config, began: time.Now()}
-	d := newDecoder(wait.observe, l.brokers)
+	d := newDecoder(func(e *Event, _ error) bool { return wait.observe(e) }, l.brokers)
 	d.learner = newLearner()
 	d.learner.scouting = true
 	for {

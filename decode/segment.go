@@ -170,7 +170,7 @@ func (d *decoder) translated(p *link.Packet) bool {
 
 // half returns the direction in which p travels.
 func (c *Connection) half(p *link.Packet) *half {
-	if is(&c.Client, &p.Src, p.SrcPort) {
+	if c.up.from(p, &c.Client) {
 		return c.up
 	}
 	return c.down

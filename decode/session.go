@@ -9,6 +9,7 @@ import (
 	"github.com/willshark/willshark/decode/arbiter"
 	"github.com/willshark/willshark/decode/internal/template"
 	"github.com/willshark/willshark/decode/mqtt"
+	"github.com/willshark/willshark/decode/token"
 )
 
 const (
@@ -22,8 +23,10 @@ const (
 // message decodes one whole packet of h's connection.
 func (d *decoder) message(h *half, b []byte, end uint32) error {
 	e, c, p := &d.e, h.c, &d.packet
-	if err := d.parse(c, b); err != nil {
-		return fmt.Errorf("%v: %w", mqtt.Type(b[0]>>4), err)
+	if last := &d.last; !last.parsed || last.version != c.Version || string(last.bytes) != string(b) {
+		if err := d.parseNew(c, b); err != nil {
+			return fmt.Errorf("%v: %w", mqtt.Type(b[0]>>4), err)
+		}
 	}
 	if c.guessed {
 		d.orientBy(c, p.Type)
@@ -37,7 +40,9 @@ func (d *decoder) message(h *half, b []byte, end uint32) error {
 	switch p.Type {
 	case mqtt.PUBLISH:
 		d.publish(h, p)
-		badToken = d.tokenPayload()
+		if hasMagic, _ := token.Marked(p.Payload); hasMagic {
+			badToken = d.tokenPayload()
+		}
 	case mqtt.CONNECT:
 		d.connect(c, p)
 	case mqtt.CONNACK:
@@ -49,8 +54,30 @@ func (d *decoder) message(h *half, b []byte, end uint32) error {
 	d.emit(MQTT)
 	e.Packet, e.Bytes, e.Departure = nil, nil, nil
 	e.Arbiter = arbiter.Message{}
-	d.endToken(badToken)
+	if e.Token != nil || badToken != nil {
+		d.endToken(badToken)
+	}
 	return nil
+}
+
+// relayed is the last PUBLISH. A broker sends the same bytes to one subscriber
+// after another, and they need be parsed only once.
+type relayed struct {
+	bytes          []byte // what decoder.packet points into
+	version        mqtt.Version
+	parsed, placed bool
+	meaning        arbiter.Message // if placed
+}
+
+func (d *decoder) parseNew(c *Connection, b []byte) error {
+	last := &d.last
+	if last.parsed, last.placed = false, false; mqtt.Type(b[0]>>4) != mqtt.PUBLISH || len(b) > maxKept || c.Version == 0 {
+		return d.parse(c, b)
+	}
+	last.bytes, last.version = append(last.bytes[:0], b...), c.Version
+	err := d.packet.Parse(last.bytes, c.Version)
+	last.parsed = err == nil && len(d.packet.Properties) == 0 // an alias means another topic to each
+	return err
 }
 
 // parse reads b into d.packet. Without a CONNECT the version is told by the
@@ -152,7 +179,10 @@ func (d *decoder) publish(h *half, p *mqtt.Packet) {
 	if len(p.Properties) > 0 {
 		d.resolveAlias(h, p)
 	}
-	e.Arbiter = d.meaning.of(p.Topic, p.Payload)
+	if last := &d.last; !last.placed {
+		last.meaning, last.placed = d.meaning.of(p.Topic, p.Payload), true
+	}
+	e.Arbiter = d.last.meaning
 	switch kind := e.Arbiter.Kind; {
 	case kind == arbiter.Will || kind == arbiter.None:
 		e.Departure = d.wills.observe(e)

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -42,14 +43,35 @@ func newTable(brokers map[netip.AddrPort]bool) table {
 	return t
 }
 
-func is(end *netip.AddrPort, addr *netip.Addr, port uint16) bool {
-	return end.Port() == port && end.Addr() == *addr
+// endOf packs an IPv4 address and a port, which then compare in one step. It is 0 for IPv6.
+func endOf(a netip.AddrPort) uint64 {
+	if !a.Addr().Is4() {
+		return 0
+	}
+	return packEnd(binary.BigEndian.Uint32(a.Addr().AsSlice()), a.Port())
+}
+
+func packEnd(address uint32, port uint16) uint64 { return 1<<48 | uint64(address)<<16 | uint64(port) }
+
+// from and to report whether p is sent by, or to, the sender of h, whose address is end.
+func (h *half) from(p *link.Packet, end *netip.AddrPort) bool {
+	if h.end != 0 {
+		return h.end == packEnd(p.From, p.SrcPort) && p.EtherType == link.IPv4
+	}
+	return end.Port() == p.SrcPort && end.Addr() == p.Src
+}
+
+func (h *half) to(p *link.Packet, end *netip.AddrPort) bool {
+	if h.end != 0 {
+		return h.end == packEnd(p.To, p.DstPort)
+	}
+	return end.Port() == p.DstPort && end.Addr() == p.Dst
 }
 
 func (t *table) find(p *link.Packet) *Connection {
-	slot := &t.recent[(p.Pair^uint32(p.SrcPort^p.DstPort)<<16)*0x9e3779b1>>(32-recentBits)]
-	if c := *slot; c != nil && c.listed && (is(&c.Client, &p.Src, p.SrcPort) && is(&c.Broker, &p.Dst, p.DstPort) ||
-		is(&c.Client, &p.Dst, p.DstPort) && is(&c.Broker, &p.Src, p.SrcPort)) {
+	slot := &t.recent[(p.From^p.To^uint32(p.SrcPort^p.DstPort)<<16)*0x9e3779b1>>(32-recentBits)]
+	if c := *slot; c != nil && c.listed &&
+		(c.up.from(p, &c.Client) && c.down.to(p, &c.Broker) || c.down.from(p, &c.Broker) && c.up.to(p, &c.Client)) {
 		return c
 	}
 	src, dst := netip.AddrPortFrom(p.Src, p.SrcPort), netip.AddrPortFrom(p.Dst, p.DstPort)
@@ -103,7 +125,7 @@ func (d *decoder) open(p *link.Packet) *Connection {
 	if fromBroker {
 		c.Client, c.Broker = dst, src
 	}
-	c.up.frames.FromClient = true
+	c.up.end, c.down.end, c.up.frames.FromClient = endOf(c.Client), endOf(c.Broker), true
 	c.up.frames.Spares, c.down.frames.Spares = &t.spares, &t.spares
 	return c
 }

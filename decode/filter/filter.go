@@ -49,13 +49,17 @@ func Compile(text string) (*Filter, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	p.filter.dissector, p.filter.test = field.NewDissector(p.fields...), t
+	if p.filter.test = t; len(p.fields) > 0 {
+		p.filter.dissector = field.NewDissector(p.fields...)
+	}
 	return p.filter, nil
 }
 
 // Match reports whether e passes. A message has the fields of the frame that
 // carried it, but a decode.Segment has none of the messages that it carries.
 func (f *Filter) Match(e *decode.Event) bool {
-	f.event = e
+	if f.event = e; f.dissector == nil {
+		return f.test(nil)
+	}
 	return f.test(f.dissector.Dissect(e))
 }

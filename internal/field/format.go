@@ -31,7 +31,12 @@ func (it *Item) AppendValue(b []byte) []byte {
 	case Clock:
 		return time.Unix(0, it.Number).AppendFormat(b, "2006-01-02T15:04:05.000000000Z07:00")
 	case IPv4:
-		return netip.AddrFrom4([4]byte(it.Bytes)).AppendTo(b)
+		for _, n := range it.Bytes[:4] {
+			// All four bytes in one store, and then cut to length.
+			text := &octets[n]
+			b = append(b, text.bytes[0], text.bytes[1], text.bytes[2], text.bytes[3])[:len(b)+text.size]
+		}
+		return b[:len(b)-1]
 	case IPv6:
 		a, _ := netip.AddrFromSlice(it.Bytes)
 		return a.AppendTo(b)
@@ -40,6 +45,18 @@ func (it *Item) AppendValue(b []byte) []byte {
 	}
 	return append(b, '1')
 }
+
+// octets holds "0." to "255.".
+var octets = func() (table [256]struct {
+	bytes [4]byte
+	size  int
+},
+) {
+	for n := range table {
+		table[n].size = copy(table[n].bytes[:], strconv.Itoa(n)+".")
+	}
+	return table
+}()
 
 var powers = [...]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 

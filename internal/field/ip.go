@@ -101,7 +101,9 @@ func summariseARP(b []byte, e *decode.Event) []byte {
 }
 
 func (d *Dissector) address(f *Field, a netip.Addr, at int) {
-	if a.Is4() {
+	if size := a.BitLen() / 8; d.has(at, size) {
+		d.add(f, 0, d.data[at:at+size], at, size)
+	} else if a.Is4() {
 		b := a.As4()
 		d.built(f, append(d.scratch, b[0], b[1], b[2], b[3]), at, len(b))
 	} else {

@@ -65,7 +65,7 @@ func (c *Columns) AppendCSV(b []byte, e *decode.Event) []byte {
 		case count > 1:
 			c.cell = join(c.cell[:0], f, items)
 			b = report.AppendCSVText(b, c.cell)
-		case f.Type.Numeric() || len(it.Bytes) == 0:
+		case f.Type.Numeric() || f.Type == field.IPv4 || len(it.Bytes) == 0:
 			b = it.AppendValue(b)
 		default:
 			b = append(b, c.above[column].cellFor(it)...)

@@ -13,6 +13,9 @@ const (
 	UDP = uint8(layers.IPProtocolUDP)
 )
 
+// IPv4 is its EtherType.
+const IPv4 = uint16(layers.EthernetTypeIPv4)
+
 const ipv6Header = 40
 
 func (p *Parser) ip(out *Packet, b []byte) {
@@ -36,9 +39,9 @@ func (p *Parser) ipv4(out *Packet, b []byte) {
 		out.Fault = Mangled
 		return
 	}
-	out.EtherType, out.IPID, out.TTL = uint16(layers.EthernetTypeIPv4), be.Uint16(b[4:]), b[8]
+	out.EtherType, out.IPID, out.TTL = IPv4, be.Uint16(b[4:]), b[8]
 	out.Src, out.Dst = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:]))
-	out.Pair = be.Uint32(b[12:]) ^ be.Uint32(b[16:])
+	out.From, out.To = be.Uint32(b[12:]), be.Uint32(b[16:])
 	body := p.body(out, b[header:], declared, header)
 	if more, at := place&moreFragments != 0, int(place&offsetMask)*8; more || at != 0 {
 		if body = p.reassemble(out, uint32(out.IPID), protocol, at, more, body); body == nil {
@@ -64,7 +67,7 @@ func (p *Parser) body(out *Packet, b []byte, declared, header int) []byte {
 func (p *Parser) ipv6(out *Packet, b []byte) {
 	out.EtherType, out.TTL = uint16(layers.EthernetTypeIPv6), b[7]
 	out.Src, out.Dst = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:]))
-	out.Pair = be.Uint32(b[20:]) ^ be.Uint32(b[36:])
+	out.From, out.To = be.Uint32(b[20:]), be.Uint32(b[36:])
 	next := layers.IPProtocol(b[6])
 	b = p.body(out, b[ipv6Header:], int(be.Uint16(b[4:])), 0)
 	for out.has(b, 8) {

@@ -33,9 +33,10 @@ type Packet struct {
 	EtherType uint16
 	Protocol  uint8 // IP's; 0 for a fragment that completes nothing
 	Src, Dst  netip.Addr
-	Pair      uint32 // a hash of Src and Dst, the same both ways
-	IPID      uint16
-	TTL       uint8
+	// From and To are the last four bytes of Src and Dst, and so all of an IPv4 address.
+	From, To uint32
+	IPID     uint16
+	TTL      uint8
 
 	SrcPort, DstPort uint16
 	Seq, Ack         uint32
