@@ -95,7 +95,7 @@ func (c *diagnoseCommand) print(r *run, groups []diagnose.Group) {
 	if c.out.Data(report.FindingData(findings)); r.live {
 		c.out.Show(report.RepeatSection(findings))
 	}
-	if r.packets == 0 {
-		warn(c.cmd, r.label("no MQTT was found, so there was little to check"))
+	if r.packets+r.tokens == 0 {
+		warn(c.cmd, r.label("no MQTT or token traffic was found, so there was little to check"))
 	}
 }

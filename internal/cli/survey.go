@@ -19,6 +19,7 @@ type survey struct {
 	last        decode.Mark
 	packets     int
 	wills       int
+	tokens      int // messages, without repeats
 	problems    [decode.Clock + 1]tally
 	limits      []string
 	interrupted bool
@@ -30,6 +31,9 @@ type tally struct {
 }
 
 func (r *run) note(cmd *cobra.Command, e *decode.Event) {
+	if e.Token != nil && !e.Repeat {
+		r.tokens++
+	}
 	switch e.Kind {
 	case decode.MQTT:
 		if r.packets++; e.Departure != nil {
@@ -141,8 +145,20 @@ func (s *survey) whyNoFailover() []string {
 		why = "Wills were seen, but none named the arbiter."
 	}
 	reasons := append([]string{why}, s.unreadable()...)
+	if s.tokens > 0 {
+		reasons = append(reasons, fmt.Sprintf("It holds %s, which `willshark tokens` measures.", report.Count(s.tokens, "token message")))
+	}
 	if s.packets > 0 && !s.reading.Inferred {
 		reasons = append(reasons, "If the profile does not fit this firmware, leave --profile out to have one inferred.")
 	}
 	return reasons
+}
+
+// whyNoTokens explains a capture without token messages.
+func (s *survey) whyNoTokens() []string {
+	reasons := []string{fmt.Sprintf("No token message was found in %s.", report.Count(s.last.Frame, "frame"))}
+	if s.packets > 0 {
+		reasons = append(reasons, fmt.Sprintf("It holds %s: `willshark failover` measures elections and departures.", report.Count(s.packets, "MQTT packet")))
+	}
+	return append(reasons, s.unreadable()...)
 }

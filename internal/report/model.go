@@ -99,4 +99,4 @@ func Count(n int, noun string) string {
 }
 
 // Numbers joins numbers with spaces.
-func Numbers[T int | uint16](ns []T) string { return strings.Trim(fmt.Sprint(ns), "[]") }
+func Numbers[T int | ~uint16](ns []T) string { return strings.Trim(fmt.Sprint(ns), "[]") }

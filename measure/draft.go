@@ -1,0 +1,206 @@
+package measure
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/willshark/willshark/decode"
+	"github.com/willshark/willshark/decode/token"
+)
+
+// draft gathers the messages that claim one phase. It becomes a Phase only if p0 ran it.
+type draft struct {
+	number uint16
+	noted  decode.Mark // its first note
+	stays  []*stay
+	leader *stay // p0's
+	walk
+}
+
+// stay is an Entry with what its notes say.
+type stay struct {
+	Entry
+	serial   uint32
+	from, to time.Duration // on the node's clock
+	// overstayed is set if the node sent the admitting token on before it left.
+	overstayed bool
+	// chain is shared by the entries that tokens put in order; 0 is none.
+	chain    int
+	compared bool
+}
+
+// walk is what the tokens of a draft show.
+type walk struct {
+	ring        []token.ID
+	seen        decode.Mark // the first hop
+	created     decode.Mark // the earliest token's first hop
+	first, last uint32      // serials
+	minted      bool        // p0 was seen to create one of them
+	trips       []*trip
+	hops        int
+	nodes       map[token.ID]*part
+	variants    evidence
+	stamps      []token.Stamp // of the last token's latest hop
+}
+
+// trip is one token.
+type trip struct {
+	seen decode.Mark
+	end  Hop
+	hops int
+}
+
+// part is one node's part in a walk.
+type part struct {
+	heard            decode.Mark // its last hop
+	offered, passed  decode.Mark // the first hop to it as the head, and from it with its mark
+	offeredAt        uint16      // the hop count of the former
+	unmarked         decode.Mark // its last hop before passed
+	visited          decode.Mark // the first hop with its mark
+	returned, routed decode.Mark // the first hops to p0 with it in the visit list, and in the route
+	collected        bool        // p0 sent on a token with it in the route
+	outOfStep        bool        // it marked a token and kept out of the route
+}
+
+func (d *draft) start() decode.Mark {
+	if d.noted.Frame != 0 && (d.ring == nil || d.noted.Frame < d.seen.Frame) {
+		return d.noted
+	}
+	return d.seen
+}
+
+// vouched reports whether p0 itself was seen to run the phase.
+func (d *draft) vouched() bool { return d.leader != nil || d.minted }
+
+func mints(t *token.Message) bool {
+	return t.Sender == 0 && t.Hop == 1 && len(t.Visit) == 1 && t.Visit[0] == 0 && len(t.Ring) > 0 && t.Ring[0] == 0
+}
+
+func (w *walk) trip(serial uint32) *trip {
+	for _, t := range slices.Backward(w.trips) {
+		if t.end.Serial == serial {
+			return t
+		}
+	}
+	return nil
+}
+
+func (w *walk) edit(id token.ID) *part {
+	p := w.nodes[id]
+	if p == nil {
+		p = &part{}
+		w.nodes[id] = p
+	}
+	return p
+}
+
+func (w *walk) of(id token.ID) part {
+	if p := w.nodes[id]; p != nil {
+		return *p
+	}
+	return part{}
+}
+
+// add takes a hop, and reports whether there was room to follow its token.
+func (w *walk) add(t *token.Message, at decode.Mark) bool {
+	if w.ring == nil {
+		*w = walk{ring: append([]token.ID{}, t.Ring...), seen: at, first: t.Serial, last: t.Serial, nodes: map[token.ID]*part{}}
+	}
+	w.hops++
+	if t.Serial < w.first {
+		w.first, w.created = t.Serial, decode.Mark{}
+	}
+	if w.last = max(w.last, t.Serial); mints(t) {
+		if w.minted = true; t.Serial == w.first {
+			w.created = at
+		}
+	}
+	tr := w.trip(t.Serial)
+	if tr == nil {
+		if len(w.trips) == maxTrips {
+			return false
+		}
+		tr = &trip{seen: at}
+		w.trips = append(w.trips, tr)
+	}
+	if tr.hops++; t.Hop > tr.end.Count {
+		if tr.end = (Hop{at, t.Serial, t.Hop, t.Sender, t.Receiver}); t.Serial == w.last {
+			w.stamps = append(w.stamps[:0], t.Stamps...)
+		}
+	}
+	w.readLists(t, at)
+	return true
+}
+
+func (w *walk) readLists(t *token.Message, at decode.Mark) {
+	// Marks are only ever appended, so the new ones are at the end.
+	for _, id := range slices.Backward(t.Visit) {
+		p := w.edit(id)
+		if p.visited.Frame != 0 {
+			break
+		}
+		p.visited, p.outOfStep = at, !slices.Contains(t.Route, id)
+	}
+	sender := w.edit(t.Sender)
+	if sender.heard = at; sender.passed.Frame == 0 {
+		if slices.Contains(t.Visit, t.Sender) {
+			sender.passed = at
+		} else {
+			sender.unmarked = at
+		}
+	}
+	if n := len(t.Visit); n < len(t.Ring) && t.Ring[n] == t.Receiver {
+		if p := w.edit(t.Receiver); p.visited.Frame == 0 || p.offered.Frame == 0 && t.Serial == w.first {
+			p.offered, p.offeredAt = at, t.Hop
+		}
+	}
+	switch {
+	case t.Receiver == 0:
+		for _, id := range t.Visit {
+			p := w.edit(id)
+			p.returned = cmp.Or(p.returned, at)
+		}
+		for _, id := range t.Route {
+			p := w.edit(id)
+			p.routed = cmp.Or(p.routed, at)
+		}
+	case t.Sender == 0:
+		for _, id := range t.Route {
+			w.edit(id).collected = true
+		}
+	}
+	switch routed := slices.Contains(t.Route, t.Sender); {
+	case t.Sender == 0:
+	case !routed:
+		w.variants.add(Nishikawa, at, "a node forwarded a token without adding itself to the route")
+	case !slices.Contains(t.Ring, t.Sender):
+		w.variants.add(ChenWelch, at, "a node outside the ring added itself to the route")
+	}
+}
+
+// cover returns the hop with which the last member's mark went back to p0, or zero.
+func (w *walk) cover() (at decode.Mark) {
+	for _, id := range w.ring {
+		returned := w.of(id).returned
+		if returned.Frame == 0 {
+			return decode.Mark{}
+		}
+		at = later(at, returned)
+	}
+	return at
+}
+
+func (w *walk) missingHops() (n int) {
+	for _, t := range w.trips {
+		n += max(0, int(t.end.Count)-t.hops)
+	}
+	return n
+}
+
+func (d *draft) stayOf(id token.ID) *stay {
+	if i := slices.IndexFunc(d.stays, func(s *stay) bool { return s.Node == id }); i >= 0 {
+		return d.stays[i]
+	}
+	return nil
+}

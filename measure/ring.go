@@ -1,0 +1,165 @@
+package measure
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/willshark/willshark/decode"
+	"github.com/willshark/willshark/decode/token"
+)
+
+// close emits the current phase. next is nil at the end of the capture.
+func (m *Tokens) close(next *draft) {
+	d := m.current
+	p := &Phase{Number: d.number, Start: d.start(), Ring: d.ring, RingAt: d.seen, Tokens: len(d.trips), Hops: d.hops, MissingHops: d.missingHops()}
+	if d.leader != nil {
+		p.Start = cmp.Or(d.leader.Enter, p.Start)
+	}
+	if m.handedOn != nil && d.ring != nil {
+		p.Admitted = without(d.ring, m.handedOn)
+	}
+	for _, t := range d.trips {
+		m.hopLimit = max(m.hopLimit, t.end.Count)
+	}
+	m.variants.merge(d.variants)
+	adjacent := false
+	if next != nil {
+		steps := m.steps(d, next)
+		p.End, p.Missed, adjacent = next.start(), max(0, steps-1), steps == 1
+		if next.leader != nil {
+			p.End = cmp.Or(next.leader.Enter, p.End)
+		}
+	}
+	strays := m.takeStrays()
+	joins := m.hear(p)
+	if m.handedOn = nil; adjacent {
+		m.time(p, next)
+		m.end(p, next, joins)
+	}
+	m.findLost(p)
+	stays := m.entries(p, next)
+	for _, s := range strays {
+		p.Strays = append(p.Strays, s.Entry)
+	}
+	m.findOverlaps(p, append(stays, strays...))
+	if m.returning = d.cover(); p.Ending != Completed {
+		m.returning = decode.Mark{}
+		m.chain++
+	}
+	m.account(p)
+	m.emit(*p)
+}
+
+// time measures from start to start, between two frames of the same kind.
+func (m *Tokens) time(p *Phase, next *draft) {
+	d := m.current
+	switch {
+	case d.leader != nil && next.leader != nil && d.leader.Enter.Frame != 0 && next.leader.Enter.Frame != 0:
+		p.Timed, p.Duration = true, next.leader.Enter.Time-d.leader.Enter.Time
+	case m.begun && d.created.Frame != 0 && next.created.Frame != 0 && next.first == d.last+1:
+		p.Timed, p.Duration = true, next.created.Time-d.created.Time
+	}
+	p.Timed = p.Timed && p.Duration > 0
+}
+
+// end decides how a phase ended. A timeout is silent, but drops a member unless p0 is alone.
+func (m *Tokens) end(p *Phase, next *draft, joins []join) {
+	d := m.current
+	rings := d.ring != nil && next.ring != nil
+	var dropped, asked []token.ID
+	if rings {
+		dropped = without(d.ring, next.ring)
+	}
+	for _, j := range joins {
+		if slices.Contains(d.ring, j.origin) {
+			asked = append(asked, j.origin)
+		}
+	}
+	length, cover := p.End.Time-p.Start.Time, d.cover()
+	switch {
+	case len(dropped) > 0:
+		if p.Ending = TimedOut; p.Timed {
+			m.window = p.Duration
+		}
+	case rings && len(d.ring) > 1 && len(asked) == 0, rings && m.begun && next.first == d.first+1:
+		p.Ending = Completed
+	case m.window > 0 && p.Timed:
+		// A phase that completes takes at most T, and the drain is about as long again.
+		if p.Ending = Completed; length > m.window*9/10 {
+			p.Ending = TimedOut
+		}
+	case cover.Frame != 0 && p.End.Time-cover.Time <= length/2:
+		p.Ending = Completed
+	case d.ring != nil && p.Timed && p.MissingHops == 0 && d.last > d.first:
+		p.Ending = TimedOut
+	}
+	switch {
+	case p.Ending == Completed, p.Ending == TimedOut && len(d.ring) == 1:
+		p.Removed, m.handedOn = []Removal{}, d.ring
+	case p.Ending == TimedOut && rings:
+		m.remove(p, next, dropped, asked)
+	}
+}
+
+// remove lists those that a timeout dropped. One that had asked to join is back in the next ring already.
+func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
+	d := m.current
+	m.tellVariant(next, dropped, asked)
+	variant, _ := m.variants.verdict()
+	timeout := p.Start.Time + (p.End.Time-p.Start.Time)/2
+	inTime := func(at decode.Mark) bool { return at.Frame != 0 && at.Time <= timeout }
+	p.Removed, m.handedOn = []Removal{}, []token.ID{}
+	first := true
+	for _, id := range d.ring {
+		part := d.of(id)
+		missed := id != 0 && !inTime(part.returned)
+		due := missed && (first || variant == ChenWelch || !inTime(part.routed))
+		if !slices.Contains(dropped, id) && (!due || !slices.Contains(asked, id)) {
+			m.handedOn = append(m.handedOn, id)
+			continue
+		}
+		first = false
+		r := Removal{Node: id, LastHeard: m.node(id).Last}
+		// It forwarded the last token before the timeout, or spoke after that.
+		if last := d.trip(d.last); len(d.trips) > 1 && last != nil && slices.ContainsFunc(d.stamps, func(s token.Stamp) bool { return s.Node == id }) {
+			if r.Alive = last.end.Mark; part.heard.Frame >= last.seen.Frame {
+				r.Alive = part.heard
+			}
+		} else if r.LastHeard.Time > timeout {
+			r.Alive = r.LastHeard
+		} else {
+			r.Alive = next.of(id).heard
+		}
+		p.Removed = append(p.Removed, r)
+	}
+}
+
+// findLost lists the tokens that stop short of p0 and of the hop limit, while the phase goes on.
+func (m *Tokens) findLost(p *Phase) {
+	d := m.current
+	if p.MissingHops > 0 || m.summary.MissingHops*100 > m.summary.TokenHops {
+		return // the capture misses hops, so it may have missed the next
+	}
+	for _, t := range d.trips {
+		spent := int(t.end.Count) >= 2*len(d.ring) && t.end.Count == m.hopLimit
+		outlived := p.Ending == TimedOut || slices.ContainsFunc(d.trips, func(other *trip) bool { return other.seen.Frame > t.end.Frame })
+		if t.end.Receiver != 0 && !spent && outlived && m.node(t.end.Receiver).Last.Frame != 0 {
+			p.Lost = append(p.Lost, t.end)
+		}
+	}
+}
+
+// without returns the members of a that b lacks, and never nil.
+func without(a, b []token.ID) []token.ID {
+	rest := []token.ID{}
+	if slices.Equal(a, b) {
+		return rest
+	}
+	sorted := slices.Sorted(slices.Values(b))
+	for _, id := range a {
+		if _, found := slices.BinarySearch(sorted, id); !found {
+			rest = append(rest, id)
+		}
+	}
+	return rest
+}
