@@ -75,8 +75,10 @@ func (b *playback) chosen(cmd *cobra.Command) (playing bool, err error) {
 // seconds is a time in a capture. A bare number is in seconds, as Wireshark shows them.
 type seconds time.Duration
 
-func (s *seconds) Type() string   { return "time" }
-func (s *seconds) String() string { return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64) }
+func (s *seconds) Type() string { return "time" }
+func (s *seconds) String() string {
+	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64)
+}
 
 func (s *seconds) Set(text string) error {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {

@@ -25,6 +25,8 @@ type replayCommand struct {
 	variant  mutex.Variant
 	maxNodes uint16
 	hop      time.Duration
+
+	play playback
 }
 
 func init() { register(newReplay) }
@@ -33,15 +35,19 @@ func newReplay() *cobra.Command {
 	c := &replayCommand{input: input{patient: true}}
 	cmd := &cobra.Command{
 		Use:   "replay CAPTURE...",
-		Short: "Check a recorded run against the reference protocol",
+		Short: "Check a recorded run against the reference protocol, or play it to a broker",
 		Long: `Feeds each node's recorded deliveries to a reference node of its own, and
 compares what it published with what the reference would. A gap or a late start
 makes a stretch inconclusive, never a violation.
 
+With --broker it plays the recorded clients to a live broker instead, deaths
+included, and reports the deliveries that are missing, extra or late.
+
 Exits 1 on a violation, and 3 if nothing could be checked.`,
 		Example: `  willshark replay run.pcap
   willshark replay run.pcap --rules hardened --trace
-  willshark replay --each traces/ --junit replay.xml`,
+  willshark replay --each traces/ --junit replay.xml
+  willshark replay run.pcap --broker mqtt://localhost --except 192.0.2.12`,
 		RunE: c.run,
 	}
 	c.flags(cmd)
@@ -55,6 +61,7 @@ Exits 1 on a violation, and 3 if nothing could be checked.`,
 	cmd.Flags().DurationVar(&c.hop, "hop-time", 0, "its longest hop d, to check the draining; needs --max-nodes")
 	cmd.Flags().BoolVar(&c.trace, "trace", false, "print every step")
 	cmd.Flags().StringVar(&c.junit, "junit", "", "also write the result to `FILE` as JUnit XML")
+	c.play.flags(cmd)
 	return cmd
 }
 
@@ -63,7 +70,11 @@ func rulesFlag(cmd *cobra.Command, rules *elect.Rules) {
 }
 
 func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
-	switch {
+	switch playing, err := c.play.chosen(cmd); {
+	case err != nil:
+		return err
+	case playing:
+		return c.play.run(cmd, &c.input, c.format, args)
 	case c.config.RegisterEvery <= 0 || c.config.Patience <= 0:
 		return errors.New("--register-every and --patience must be above zero")
 	case c.hop < 0 || c.hop > 0 && c.maxNodes == 0:

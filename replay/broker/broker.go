@@ -75,7 +75,7 @@ type Difference struct {
 type Will struct {
 	Node  string
 	Frame int    // its first recorded delivery; 0 if there is none
-	After string // "silence", "close" or "reset"
+	After string // "silence", "takeover", "close" or "reset"
 	Came  bool
 	// Recorded and Live run from the client's last act to the will. Recorded needs Frame, and Live needs Came.
 	Recorded, Live time.Duration

@@ -31,10 +31,11 @@ type link struct {
 	ended     time.Time // when it went silent or left
 	closed    time.Time
 
+	// The answers that the broker owes, and since when none has come.
 	inFlight map[uint16]bool
-	owed     int       // answers of any kind
-	blocking int       // those that other clients' steps wait for
-	owedFrom time.Time // since when none has come
+	pings    int
+	blocking int // those that other clients' steps wait for
+	owedFrom time.Time
 }
 
 // arrival is a packet from the broker, or the end of a connection.
@@ -104,25 +105,22 @@ func (p *player) write(s *session, q *mqtt.Packet) {
 	if s.wrote = time.Now(); err != nil && s.ended.IsZero() {
 		p.lost(s, err)
 	}
+	if !s.owed() {
+		s.owedFrom = s.wrote
+	}
 	switch q.Type {
 	case mqtt.CONNECT, mqtt.SUBSCRIBE, mqtt.UNSUBSCRIBE:
 		p.block(s, 1)
-		s.owe()
 	case mqtt.PINGREQ:
-		s.owe()
+		s.pings++
 	case mqtt.PUBLISH:
 		if q.QoS > 0 {
 			put(&s.inFlight, q.ID, true)
-			s.owe()
 		}
 	}
 }
 
-func (l *link) owe() {
-	if l.owed++; l.owed == 1 {
-		l.owedFrom = l.wrote
-	}
-}
+func (l *link) owed() bool { return l.pings+l.blocking+len(l.inFlight) > 0 }
 
 func (p *player) block(s *session, n int) {
 	n = max(n, -s.blocking)
@@ -132,7 +130,7 @@ func (p *player) block(s *session, n int) {
 // handle takes one arrival.
 func (p *player) handle(a *arrival) {
 	s, q := a.s, &a.packet
-	if s.owedFrom = a.at; a.err == nil && !s.accepted && q.Type != mqtt.CONNACK {
+	if a.err == nil && !s.accepted && q.Type != mqtt.CONNACK {
 		a.err = errNotMQTT
 	}
 	if a.err != nil {
@@ -144,7 +142,10 @@ func (p *player) handle(a *arrival) {
 	}
 	switch q.Type {
 	case mqtt.CONNACK:
-		p.connack(s, q)
+		if !s.accepted {
+			s.owedFrom = a.at
+			p.connack(s, q)
+		}
 	case mqtt.PUBLISH:
 		if p.compare(a); q.QoS > 0 {
 			p.answer(s, [...]mqtt.Type{1: mqtt.PUBACK, 2: mqtt.PUBREC}[q.QoS], q.ID)
@@ -158,8 +159,10 @@ func (p *player) handle(a *arrival) {
 			p.answer(s, mqtt.PUBREL, q.ID)
 			return
 		}
-		delete(s.inFlight, q.ID)
-		s.owed = max(s.owed-1, 0)
+		if s.inFlight[q.ID] {
+			delete(s.inFlight, q.ID)
+			s.owedFrom = a.at
+		}
 	case mqtt.SUBACK, mqtt.UNSUBACK:
 		for _, code := range q.Payload {
 			if code >= failure {
@@ -167,9 +170,12 @@ func (p *player) handle(a *arrival) {
 			}
 		}
 		p.block(s, -1)
-		fallthrough
+		s.owedFrom = a.at
 	case mqtt.PINGRESP:
-		s.owed = max(s.owed-1, 0)
+		// A broker may answer pings and nothing else.
+		if s.pings = max(s.pings-1, 0); s.blocking+len(s.inFlight) == 0 {
+			s.owedFrom = a.at
+		}
 	case mqtt.DISCONNECT:
 		if s.ended.IsZero() {
 			p.lost(s, errors.New(mqtt.ReasonText(q.Type, q.Reason)))
@@ -202,7 +208,7 @@ func (p *player) connack(s *session, q *mqtt.Packet) {
 		p.fail(fmt.Errorf("the broker at %s refused %s: %w", p.Address(), s.name(), err))
 		return
 	}
-	s.accepted, s.stale, s.owed = true, q.SessionPresent && (!s.resumed || s.previous == nil || !s.previous.chosen), 0
+	s.accepted, s.stale = true, q.SessionPresent && (!s.resumed || s.previous == nil || !s.previous.chosen)
 	p.result.Connections++
 	p.block(s, -1)
 	for property := range q.Properties.All() {
@@ -255,7 +261,7 @@ func (p *player) tend(now time.Time) {
 		}
 		switch {
 		case !s.ended.IsZero():
-		case s.owed > 0 && now.Sub(s.owedFrom) > p.config.Timeout && len(p.arrivals) == 0:
+		case s.owed() && now.Sub(s.owedFrom) > p.config.Timeout:
 			p.fail(fmt.Errorf("the broker at %s has not answered %s for %v", p.Address(), s.name(), p.config.Timeout))
 		case s.accepted && idle > 0 && now.Sub(s.wrote) >= idle:
 			p.write(s, &mqtt.Packet{Type: mqtt.PINGREQ})

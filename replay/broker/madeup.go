@@ -75,7 +75,7 @@ func (r *Recording) guessConnect(s *session) *mqtt.Packet {
 // standIn returns a client to die for a node of which the capture holds only the will.
 func (r *Recording) standIn(m *message) *session {
 	before := decode.Mark{Frame: m.at.Frame - 1, Time: m.at.Time}
-	s := &session{conn: &decode.Connection{Node: m.departure.Node, First: before}, will: m, ending: hangUp, end: m.at, spoke: before}
+	s := &session{conn: &decode.Connection{Node: m.departure.Node, First: before}, opened: before, will: m, ending: hangUp, end: m.at, spoke: before}
 	s.connect = plainConnect(fmt.Sprintf("willshark-will-%d", len(r.sessions)), 0)
 	s.connect.Connect.Will = &mqtt.Will{Topic: m.packet.Topic, Payload: m.packet.Payload, QoS: m.packet.QoS}
 	return s

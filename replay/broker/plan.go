@@ -82,11 +82,13 @@ func (r *Recording) plan() (*script, error) {
 	sc.setup = r.restore()
 	steps = append(steps, slices.DeleteFunc(r.steps, func(st *step) bool { return !r.keep(st) })...)
 	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Or(a.at.Frame-b.at.Frame, int(a.act)-int(b.act)) })
+	var now time.Duration
 	for _, st := range steps {
-		if st.at.Time < r.from && st.act <= send {
+		// A capture's clock may step back, but nothing may precede its CONNECT.
+		if now = max(now, st.at.Time); now < r.from && st.act <= send {
 			sc.setup = append(sc.setup, st)
 		} else {
-			st.at.Time = min(max(st.at.Time, sc.start), r.to)
+			st.at.Time = min(max(now, sc.start), r.to)
 			sc.steps = append(sc.steps, st)
 		}
 	}
@@ -144,10 +146,10 @@ func (r *Recording) choose(s *session) bool {
 
 // begins returns when s connects. Without a CONNECT or a CONNACK it was there all along.
 func (s *session) begins() decode.Mark {
-	if s.conn.ID == 0 {
-		return s.conn.First
+	if c := s.conn; c.MQTT && c.Connected.Frame+c.Accepted.Frame == 0 {
+		return decode.Mark{}
 	}
-	return cmp.Or(s.conn.Connected, s.conn.Accepted)
+	return s.opened
 }
 
 // life returns the steps that open and end a session.
@@ -175,6 +177,7 @@ func (r *Recording) life(s *session) []*step {
 		s.ending, s.will = 0, nil
 		return steps
 	}
+	at.Frame = max(at.Frame, s.opened.Frame)
 	steps = append(steps, &step{at: at, act: s.ending, s: s})
 	switch {
 	case s.will != nil:
@@ -182,6 +185,8 @@ func (r *Recording) life(s *session) []*step {
 	case s.ending == fallSilent && s.connect.Connect.Will != nil && s.conn.Replaced.Frame == 0:
 		steps = append(steps, &step{at: cmp.Or(s.end, r.last), act: awaitWill, s: s})
 	}
+	last := steps[len(steps)-1]
+	last.at.Frame = max(last.at.Frame, at.Frame)
 	return steps
 }
 

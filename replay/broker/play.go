@@ -100,15 +100,14 @@ func (p *player) fail(err error) { p.err = cmp.Or(p.err, err) }
 // wait serves the connections until ready holds or the deadline passes. A zero deadline leaves that to tend.
 func (p *player) wait(deadline time.Time, ready func() bool) {
 	for p.fail(p.ctx.Err()); p.err == nil; {
-		now := time.Now()
-		if now.Sub(p.tended) >= tendEvery {
-			p.tended = now
-			p.tend(now)
-		}
 		// A replay that is behind must still read, or the broker drops what it cannot deliver.
 		for range len(p.arrivals) {
 			a := <-p.arrivals
 			p.handle(&a)
+		}
+		if now := time.Now(); now.Sub(p.tended) >= tendEvery {
+			p.tended = now
+			p.tend(now)
 		}
 		nap := tendEvery
 		if !deadline.IsZero() {
@@ -141,7 +140,7 @@ func (p *player) roundTrip() {
 		}
 	}
 	for s := range p.open {
-		p.await(func() bool { return s.owed == 0 || !s.ended.IsZero() })
+		p.await(func() bool { return !s.owed() || !s.ended.IsZero() })
 	}
 }
 
@@ -248,6 +247,9 @@ func (p *player) awaitWill(st *step) {
 	switch s.ending {
 	case fallSilent:
 		w.After, act, acted, deadline = "silence", s.spoke, s.wrote, deadline.Add(timeout(s.keepAlive))
+		if s.end.Frame != 0 && s.end == s.conn.Replaced {
+			w.After = "takeover"
+		}
 	case reset:
 		w.After = "reset"
 	}
@@ -268,7 +270,7 @@ func (p *player) awaitWill(st *step) {
 			p.config.Waiting(w.Node, max(time.Until(deadline), 0))
 		}
 		p.wait(deadline, ready)
-		held := time.Since(p.due(st.at.Time))
+		held := max(time.Since(p.due(st.at.Time)), 0)
 		p.origin, p.result.Held = p.origin.Add(held), p.result.Held+held
 	}
 	if w.Came = ready(); w.Came {

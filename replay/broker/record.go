@@ -95,7 +95,7 @@ func (r *Recording) Observe(e *decode.Event) bool {
 	}
 	s := r.byConn[e.Conn]
 	if s == nil && e.Kind == decode.MQTT && e.Now.Time <= r.to {
-		s = r.open(e.Conn)
+		s = r.open(e)
 	}
 	switch {
 	case s == nil:
@@ -116,8 +116,9 @@ func (r *Recording) Observe(e *decode.Event) bool {
 	return r.err == nil
 }
 
-func (r *Recording) open(c *decode.Connection) *session {
-	s := &session{conn: c, spoke: c.First, heard: c.First}
+func (r *Recording) open(e *decode.Event) *session {
+	c := e.Conn
+	s := &session{conn: c, opened: e.Now, spoke: c.First, heard: c.First}
 	r.byConn[c], r.sessions = s, append(r.sessions, s)
 	return s
 }
@@ -162,7 +163,7 @@ func (r *Recording) sent(s *session, e *decode.Event) {
 	case mqtt.PUBREL:
 		delete(s.unreleased, p.ID)
 	case mqtt.PUBLISH:
-		r.published(s, e)
+		r.publish(s, e)
 	case mqtt.AUTH:
 		r.notes.add("The recorded AUTH exchange cannot be repeated, and is left out for %s.", s.conn.Name())
 	}
@@ -170,7 +171,7 @@ func (r *Recording) sent(s *session, e *decode.Event) {
 
 func (r *Recording) within(at decode.Mark) bool { return at.Time >= r.from && at.Time <= r.to }
 
-func (r *Recording) published(s *session, e *decode.Event) {
+func (r *Recording) publish(s *session, e *decode.Event) {
 	p := e.Packet
 	if len(p.Topic) == 0 {
 		r.notes.add("Publications to a topic alias that was set before the capture are left out for %s.", s.conn.Name())

@@ -13,6 +13,7 @@ type session struct {
 	conn                *decode.Connection
 	connect, disconnect *mqtt.Packet // nil if not captured
 	previous            *session     // with the same client id
+	opened              decode.Mark  // its first MQTT packet
 	resumed             bool
 	spoke, heard        decode.Mark // its last MQTT packet and last frame before its end
 
@@ -24,8 +25,8 @@ type session struct {
 
 	// The plan.
 	chosen bool
-	ending action      // 0 if it outlasts the replay
-	end    decode.Mark // when the recorded broker learnt of that
+	ending action        // 0 if it outlasts the replay
+	end    decode.Mark   // when the recorded broker learnt of that
 	until  time.Duration // the recording shows what it got up to here
 	will   *message
 
