@@ -64,7 +64,7 @@ var excuses = []struct {
 	excuse broker.Excuse
 	text   string
 }{
-	{broker.Retained, "retained by the broker, perhaps from an earlier replay. willshark leaves them there; `mosquitto_pub -r -n -t TOPIC` clears one."},
+	{broker.Retained, "held by the broker from this replay or an earlier one, or from other clients. willshark leaves them there; `mosquitto_pub -r -n -t TOPIC` clears one."},
 	{broker.Outside, "published by clients outside the replay."},
 	{broker.Resumed, "sent to a session that the broker had kept, perhaps from an earlier replay."},
 	{broker.Gap, "sent on connections of which the capture lacks bytes."},
@@ -87,6 +87,8 @@ func (b *Playback) notes() []string {
 	}
 	if !b.Complete {
 		notes = append(notes, "The replay did not reach its end; the figures cover what was played.")
+	} else if b.Expected == 0 && b.Connections > 0 {
+		notes = append(notes, "Nothing could be compared: the capture shows no message going from one played client to another.")
 	}
 	return notes
 }
@@ -154,6 +156,9 @@ func (b *Playback) Summary() string {
 }
 
 func (b *Playback) played() Section {
+	if b.Connections == 0 {
+		return Section{}
+	}
 	s := Section{Title: fmt.Sprintf("Played %s on %s to %s in %.1f s", Count(b.Packets, "packet"), Count(b.Connections, "connection"), b.Broker, b.Elapsed.Seconds())}
 	if b.Packets > 0 {
 		s.Lines = append(s.Lines, fmt.Sprintf("Timing error: median %.3f ms, 99th percentile %.3f ms, most %.3f ms.",

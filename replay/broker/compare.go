@@ -122,8 +122,8 @@ func (p *player) compare(a *arrival) {
 		return
 	case q.Retain:
 		extra.Excuse = Retained
-	case ours && (cause.Time > s.until-inFlight || cause.Frame < s.conn.First.Frame && s.begins().Frame == 0):
-		return // the recording cannot show whether it was delivered
+	case ours && s.hides(cause):
+		return
 	case s.stale:
 		extra.Excuse = Resumed
 	case !ours:

@@ -264,8 +264,12 @@ func (p *player) tend(now time.Time) {
 		case s.owed() && now.Sub(s.owedFrom) > p.config.Timeout:
 			p.fail(fmt.Errorf("the broker at %s has not answered %s for %v", p.Address(), s.name(), p.config.Timeout))
 		case s.accepted && idle > 0 && now.Sub(s.wrote) >= idle:
-			p.write(s, &mqtt.Packet{Type: mqtt.PINGREQ})
-			p.result.Pings++
+			p.ping(s)
 		}
 	}
+}
+
+func (p *player) ping(s *session) {
+	p.write(s, &mqtt.Packet{Type: mqtt.PINGREQ})
+	p.result.Pings++
 }

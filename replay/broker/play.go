@@ -227,6 +227,10 @@ func (p *player) finish(st *step) {
 	s := st.s
 	s.ended = time.Now()
 	switch st.act {
+	case fallSilent:
+		if p.config.Speed < 1 { // the broker must count the silence from here
+			p.ping(s)
+		}
 	case leave:
 		p.emit(st, cmp.Or(s.disconnect, &mqtt.Packet{Type: mqtt.DISCONNECT}))
 		p.hangUp(s)

@@ -99,10 +99,12 @@ func (r *Recording) Observe(e *decode.Event) bool {
 	}
 	switch {
 	case s == nil:
-	case e.Kind == decode.Segment:
-		if !e.FromBroker && s.over().Frame == 0 {
-			s.heard = e.Now
+		// It connected after the stretch, and what it publishes is not ours.
+		if e.Kind == decode.MQTT && !e.FromBroker && e.Packet.Type == mqtt.PUBLISH {
+			delete(r.latest, r.key(e.Packet.Topic, e.Packet.Payload))
 		}
+	case e.Kind == decode.Segment:
+		s.segment(e)
 	case e.FromBroker:
 		r.last = e.Now
 		r.received(s, e)

@@ -16,6 +16,9 @@ type session struct {
 	opened              decode.Mark  // its first MQTT packet
 	resumed             bool
 	spoke, heard        decode.Mark // its last MQTT packet and last frame before its end
+	// The broker's oldest data that may be unacknowledged, and the sequence number after it.
+	waiting    decode.Mark
+	waitingSeq uint32
 
 	filters    []mqtt.Filter // all that it is known to have subscribed to
 	inherited  []mqtt.Filter // from previous
@@ -49,6 +52,25 @@ func (s *session) over() decode.Mark {
 		return c.Ended()
 	}
 	return s.conn.Ended()
+}
+
+func (s *session) segment(e *decode.Event) {
+	switch {
+	case !e.FromBroker && s.over().Frame == 0:
+		s.heard = e.Now
+	case e.FromBroker && e.IP.Size > 0 && !e.TCP.KeepAlive && (s.waiting.Frame == 0 || s.conn.Received(s.waitingSeq)):
+		s.waiting, s.waitingSeq = e.Now, e.TCP.Seq+uint32(e.IP.Size)
+	}
+}
+
+// hides reports whether the recording cannot show if a message published at
+// some frame was delivered: s was not there yet, about to end, or stuck for good.
+func (s *session) hides(at decode.Mark) bool {
+	until := s.until
+	if s.waiting.Frame != 0 && !s.conn.Received(s.waitingSeq) {
+		until = min(until, s.waiting.Time)
+	}
+	return at.Time > until-inFlight || at.Frame < s.conn.First.Frame && s.begins().Frame == 0
 }
 
 // timeout is the silence after which a broker must drop a client.
