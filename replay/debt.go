@@ -53,7 +53,7 @@ func (v *voter) owe(rule elect.Rule, e *decode.Event) {
 
 // bound reports whether the reference's state leaves the node no choice.
 func (v *voter) bound(d *debt) bool {
-	if d.rule == elect.GreetNewcomer || d.rule == elect.ConfirmRetained {
+	if d.rule == elect.GreetNewcomer {
 		return v.ref.Arbiter() == v.name
 	}
 	own, rival := v.ref.Candidates()

@@ -34,7 +34,7 @@ type Node struct {
 
 	listening   bool
 	listenUntil time.Duration
-	unheard     string // the arbiter of a retained announcement, until it registers
+	unheard     bool // its arbiter is from a retained announcement, and has not registered
 }
 
 // New returns a node that has just been switched on.
@@ -80,7 +80,7 @@ func (n *Node) Deadline() (at time.Duration, ok bool) {
 func (n *Node) onConnected(now time.Duration) {
 	if n.rules == Hardened {
 		// Ours: wills and announcements may have been missed, so start again.
-		n.phase, n.arbiter, n.claimed, n.unheard = Startup, "", false, ""
+		n.phase, n.arbiter, n.claimed, n.unheard = Startup, "", false, false
 		clear(n.rtts)
 	}
 	n.connected, n.listening, n.listenUntil = true, n.phase == Startup, now+listenPeriods*n.meter.period
@@ -93,7 +93,7 @@ func (n *Node) endListening(now time.Duration, out []Output) []Output {
 		return out
 	}
 	n.listening = false
-	if n.phase == Startup || n.unheard != "" {
+	if n.phase == Startup || n.unheard {
 		return n.beginSelection(ListenFirst, out)
 	}
 	return out
@@ -104,7 +104,7 @@ func (n *Node) onMessage(now time.Duration, in *Input, out []Output) []Output {
 	case m.Kind == arbiter.Probe:
 		n.meter.echo(now, in.Serial)
 	case m.Kind == arbiter.Announce:
-		return n.onAnnouncement(m.Node, in.Retained, out)
+		n.onAnnouncement(m.Node, in.Retained)
 	case in.Retained && n.rules == Hardened:
 		// Ours: a stored will or registration says nothing of the present.
 	case m.Kind == arbiter.Register:
@@ -125,9 +125,8 @@ func (n *Node) onRegistration(node string, rtt time.Duration, out []Output) []Ou
 		return out
 	}
 	switch {
-	case node == n.unheard:
-		// Ours: it lives. If we had given up on it, the others have not, and nobody would announce.
-		n.phase, n.arbiter, n.unheard = Application, node, ""
+	case node == n.arbiter:
+		n.unheard = false
 	case n.phase == Selection:
 		// Ours: the node that was lowest a moment ago may not have been selecting yet.
 		return n.choose(SelectAgain, out)
@@ -140,9 +139,6 @@ func (n *Node) onRegistration(node string, rtt time.Duration, out []Output) []Ou
 // onWill is rule 3: the departed is no candidate, and if it was the arbiter, selection begins.
 func (n *Node) onWill(node string, out []Output) []Output {
 	delete(n.rtts, node)
-	if node == n.unheard {
-		n.unheard = ""
-	}
 	switch {
 	case n.phase == Application && node == n.arbiter:
 		return n.beginSelection(LowestAnnounces, out)
@@ -154,21 +150,13 @@ func (n *Node) onWill(node string, out []Output) []Output {
 }
 
 // onAnnouncement is rule 5: the last one delivered stands.
-func (n *Node) onAnnouncement(node string, retained bool, out []Output) []Output {
-	n.phase, n.arbiter, n.claimed, n.unheard = Application, node, false, ""
-	switch {
-	case !retained || n.rules == Paper:
-	case node == n.name:
-		// Ours: the others may have had our will since, and be waiting for a successor.
-		return n.announce(ConfirmRetained, out)
-	default:
-		n.unheard = node // ours: it may be long dead
-	}
-	return out
+func (n *Node) onAnnouncement(node string, retained bool) {
+	n.phase, n.arbiter, n.claimed = Application, node, false
+	n.unheard = retained && n.rules == Hardened && node != n.name // ours: it may be long dead
 }
 
 func (n *Node) beginSelection(rule Rule, out []Output) []Output {
-	n.phase, n.arbiter, n.claimed = Selection, "", false
+	n.phase, n.arbiter, n.claimed, n.unheard = Selection, "", false, false
 	return n.choose(rule, out)
 }
 

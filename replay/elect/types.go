@@ -77,7 +77,6 @@ const (
 	LowestNameWins    Rule = "lowest-name-wins"
 	SelectAgain       Rule = "select-again"
 	GreetNewcomer     Rule = "greet-newcomer"
-	ConfirmRetained   Rule = "confirm-retained"
 	WillBeforeLeaving Rule = "will-before-leaving"
 )
 
