@@ -117,7 +117,8 @@ func (w *wills) forget(c *Connection) {
 // will: by the profile, or because a client declared it.
 func (w *wills) observe(e *Event) *Departure {
 	p := e.Packet
-	if e.FromBroker && p.Retain {
+	// A farewell that a reset flushes out from behind a lost segment never reached the broker's program.
+	if e.FromBroker && p.Retain || !e.FromBroker && e.Conn.ClientReset {
 		return nil
 	}
 	key, owners := e.Arbiter.Node, []*Connection(nil)
@@ -153,7 +154,9 @@ func (w *wills) observe(e *Event) *Departure {
 		w.begin(key, d, e)
 	}
 	if len(d.delivered) == 0 {
-		d.Will = e.Mark()
+		if d.Will = e.Mark(); d.Published && d.Conn != nil {
+			d.LastFrame = d.Conn.LastFrame // it may have sent more since its farewell
+		}
 	}
 	d.delivered[e.Conn.ID] = true
 	return d

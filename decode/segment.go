@@ -34,6 +34,9 @@ type tracking struct {
 	probed    int
 	willDelay time.Duration
 
+	fin    Mark // the client's first, which closes once the bytes before finSeq have come
+	finSeq uint32
+
 	emptied  Mark // the ACK that left the broker nothing in flight
 	timedSeq uint32
 	timedAt  time.Duration // 0 if no segment is being timed
@@ -266,18 +269,22 @@ func (d *decoder) acknowledge(c *Connection, peer *half, ack uint32) {
 
 func (d *decoder) close(c *Connection, flags uint8) {
 	closing := flags&(FIN|RST) != 0
+	if e := &d.e; !e.FromBroker && flags&(FIN|RST) == FIN && c.fin.Frame == 0 {
+		c.fin, c.finSeq = e.Now, e.TCP.Seq
+	}
+	// What stands behind a lost segment has not reached the broker's program: a FIN, or a DISCONNECT.
+	if next, started := c.up.stream.Next(); c.fin.Frame != 0 && c.ClientClosed.Frame == 0 && (c.opaque || !started || !tcp.Before(next, c.finSeq)) {
+		c.ClientClosed = c.fin
+	}
 	switch e := &d.e; {
 	case e.FromBroker:
 		if closing && c.BrokerClosed.Frame == 0 {
 			c.BrokerClosed = e.Now
 		}
-	case closing && c.ClientClosed.Frame == 0:
-		c.ClientClosed, c.ClientReset = e.Now, flags&RST != 0
-		fallthrough
-	default:
-		if flags&RST == 0 {
-			c.LastFrame = e.Now
-		}
+	case flags&RST == 0:
+		c.LastFrame = e.Now
+	case c.ClientClosed.Frame == 0:
+		c.ClientClosed, c.ClientReset = e.Now, true
 	}
 }
 

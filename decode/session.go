@@ -169,7 +169,8 @@ func (d *decoder) disconnect(c *Connection, p *mqtt.Packet) {
 	} else if p.Reason == disconnectWithWill {
 		closed = &c.ClientClosed
 	}
-	if closed.Frame == 0 {
+	// One that a reset flushes out from behind a lost segment was never read, and the will fires.
+	if closed.Frame == 0 && (d.e.FromBroker || !c.ClientReset) {
 		*closed = d.e.Mark()
 	}
 }

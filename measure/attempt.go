@@ -60,9 +60,14 @@ func (a *attempt) row(c *decode.Connection) *row {
 }
 
 func (a *attempt) will(e *decode.Event) {
-	if c := e.Conn; c != a.Conn && c.Name() != a.Node && a.rows[c] == nil && c.First.Frame < a.Will.Frame {
+	c := e.Conn
+	// A node's own announcement may overtake a will that Nagle holds.
+	if r := a.rows[c]; r != nil && (r.will.Frame != 0 || len(r.deliveries) > 0) {
+		return
+	}
+	if c != a.Conn && (a.Conn != nil || c.Name() != a.Node) && c.First.Frame < a.Will.Frame {
 		r := a.row(c)
-		r.will = delivery{Mark: e.Mark(), end: e.End}
+		r.will, r.frames = delivery{Mark: e.Mark(), end: e.End}, nil
 		a.segment(e)
 		a.count(e)
 	}
@@ -113,8 +118,11 @@ func (a *attempt) announced(node string) bool {
 
 func (a *attempt) announce(e *decode.Event) {
 	r, node := a.rows[e.Conn], e.Arbiter.Node
-	// Only a node that was told of the will can be answering it, unless nobody else does.
-	if a.announced(node) || r == nil && (a.Assumed || len(a.Announcements) > 0) {
+	// Where no arbiter was known, only a node that was told of the will shows that it began a failover.
+	if r == nil && a.Assumed && len(a.Announcements) == 0 {
+		return
+	}
+	if a.last = node; a.announced(node) {
 		return
 	}
 	a.Announcements, a.lastNews = append(a.Announcements, Announcement{node, e.Now}), e.Now.Time
@@ -133,6 +141,7 @@ func (a *attempt) deliver(e *decode.Event) (unseen bool) {
 	}
 	if unseen = !a.announced(node) && (len(a.Announcements) == 0 || len(r.deliveries) == 0); unseen {
 		a.Announcements, a.lastNews = append(a.Announcements, Announcement{Node: node}), e.Now.Time
+		a.last = node
 	}
 	if !slices.ContainsFunc(r.deliveries, func(d delivery) bool { return d.node == node }) {
 		r.deliveries, a.lastNews = append(r.deliveries, delivery{node, e.Mark(), e.End}), max(a.lastNews, e.Frame.Time)
@@ -186,6 +195,8 @@ func (a *attempt) survived(r *row, now time.Duration, atEnd bool) bool {
 	switch {
 	case c.Node == "" && r.claim == nil:
 		return false // a monitor, which neither registers nor has a will
+	case c.Name() == a.Node && !a.announced(a.Node):
+		return false // the departed, back before its will
 	case r.will.Frame == 0 || c.Received(r.will.end):
 		return true
 	}

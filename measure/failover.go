@@ -3,6 +3,7 @@
 package measure
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/willshark/willshark/decode"
@@ -40,6 +41,8 @@ type Failover struct {
 	Nodes         []Node
 	RTTs          []Registration // of the other nodes at the will, lowest first
 	End           decode.Mark    // the last frame that was looked at
+
+	last string // the latest announcer, which may have repeated itself after a rival
 }
 
 // Announcement is a node's claim, as it reached the broker.
@@ -60,7 +63,7 @@ func (f *Failover) Elected() string {
 	if len(f.Announcements) == 0 {
 		return ""
 	}
-	return f.Announcements[len(f.Announcements)-1].Node
+	return cmp.Or(f.last, f.Announcements[len(f.Announcements)-1].Node)
 }
 
 // Node is one survivor's view of a failover.

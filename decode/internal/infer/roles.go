@@ -203,6 +203,7 @@ func (c *casting) judge(g *group) claim {
 	_, messages := c.publishers(g)
 	cl := claim{g: g, messages: messages}
 	holder, answered := "", -1
+	var held *client
 	for _, s := range g.samples {
 		from := s.stream.from
 		node, will := c.names[from], -1
@@ -216,10 +217,10 @@ func (c *casting) judge(g *group) claim {
 		case will > answered:
 			answered, cl.answers, cl.delay = will, append(cl.answers, will), cl.delay+s.time-c.fired[will].time
 			cl.score, cl.blind = cl.score+3, cl.blind || holder == ""
-		case holder != "":
+		case holder != "" && from.first <= held.last: // after a broker's restart, the role is free
 			cl.score--
 		}
-		holder = node
+		holder, held = node, from
 	}
 	return cl
 }
