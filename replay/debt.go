@@ -29,6 +29,7 @@ type debt struct {
 	expected string
 	state    string
 	onWill   bool
+	stale    bool // the node may hold a rival from an earlier connection
 
 	seq      uint32
 	received bool
@@ -42,6 +43,7 @@ func (v *voter) owe(rule elect.Rule, e *decode.Event) {
 		return
 	}
 	d := &debt{rule: rule, cause: e.Mark(), state: v.state(), onWill: rule == elect.LowestAnnounces && e.Arbiter.Kind == arbiter.Will, seq: v.delivered}
+	d.stale = len(v.stale) > 0
 	d.expected = "an announcement, after " + describe(e.Arbiter, e.Packet.Retain)
 	if rule == elect.ListenFirst {
 		d.expected = "an announcement, once it had listened"
@@ -100,7 +102,7 @@ func (v *voter) collect(at decode.Mark, echoed bool) {
 	default:
 		return
 	}
-	if v.debt = nil; !v.whole && v.subject == nil {
+	if v.debt = nil; (!v.whole || d.stale) && v.subject == nil {
 		v.undecided = true
 		v.doubt(Stretch{Election, v.name, d.cause, at, "it did not announce itself, but may hold a registration that the capture lacks"})
 		return

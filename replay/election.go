@@ -21,6 +21,7 @@ type election struct {
 	*ledger
 	held   bool // the profile has an election
 	voters map[*decode.Connection]*voter
+	latest map[string]*voter // by name
 	full   bool
 	last   decode.Mark
 	clock  time.Duration // since the first frame, and never backwards
@@ -28,7 +29,7 @@ type election struct {
 }
 
 func newElection(l *ledger) election {
-	return election{ledger: l, voters: map[*decode.Connection]*voter{}}
+	return election{ledger: l, voters: map[*decode.Connection]*voter{}, latest: map[string]*voter{}}
 }
 
 func (x *election) observe(e *decode.Event) {
@@ -81,10 +82,30 @@ func (x *election) admit(e *decode.Event) *voter {
 	}
 	v := &voter{election: x, conn: c, name: c.Node}
 	x.voters[c] = v
+	x.inherit(v)
 	if v.start(e.Mark()); e.Packet.Type != mqtt.CONNACK || c.Connected.Frame == 0 {
 		v.blind(c.First, "the capture does not show how it began")
 	}
 	return v
+}
+
+// inherit notes the names that a node may still hold from its last connection:
+// the paper does not have it forget them, and it may have missed their wills.
+func (x *election) inherit(v *voter) {
+	old := x.latest[v.name]
+	if x.Rules != elect.Paper || old == nil && len(x.latest) == maxVoters {
+		return
+	}
+	if x.latest[v.name] = v; old == nil {
+		return
+	}
+	v.stale = map[string]bool{}
+	maps.Copy(v.stale, old.stale)
+	for _, c := range old.ref.Table() {
+		if len(v.stale) < elect.MaxNodes {
+			v.stale[c.Node] = true
+		}
+	}
 }
 
 func (x *election) dismissEnded(all bool) {

@@ -36,6 +36,7 @@ type voter struct {
 	shared   bool     // it also publishes for other names
 	claimed  bool     // it has announced itself since it was last sent an announcement
 	leftWill bool
+	stale    map[string]bool // names from an earlier connection, not heard of on this one
 
 	delivered uint32          // the sequence number after the last packet that it was sent
 	unechoed  []time.Duration // the RTTs that it has registered and not yet been sent back
@@ -97,6 +98,9 @@ func (v *voter) receive(e *decode.Event) {
 	if v.subject != nil {
 		v.tick(e.Mark())
 		v.collect(e.Mark(), m.Kind == arbiter.Announce && m.Node == v.name)
+	}
+	if m.Kind != arbiter.Announce {
+		delete(v.stale, m.Node)
 	}
 	v.listen(e)
 	phase, arbiterBefore := v.ref.Phase(), v.ref.Arbiter()
