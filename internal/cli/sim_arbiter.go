@@ -69,15 +69,17 @@ Faults:
 	f.DurationVar(&c.config.DelayedACK, "delayed-ack", 0, "how long a node holds an ACK back; the broker holds one for at most 40ms")
 	f.DurationVar(&c.config.KeepAlive, "keepalive", 2*time.Second, "the nodes' MQTT keepalive")
 	f.Uint64Var(&c.schedule, "schedule", 0, "run schedule `N` of \"sim faults\" instead of trials")
-	for _, drawn := range strings.Fields("seed nodes trials fault broken duration delay jitter loss nagle delayed-ack keepalive") {
-		cmd.MarkFlagsMutuallyExclusive("schedule", drawn)
-	}
 	return cmd
 }
 
 func (c *simArbiterCommand) run(cmd *cobra.Command, _ []string) error {
 	for _, fault := range c.faults {
 		c.config.Faults = append(c.config.Faults, election.Fault(strings.TrimSpace(fault)))
+	}
+	for drawn := range strings.FieldsSeq("seed nodes trials fault broken duration delay jitter loss nagle delayed-ack keepalive") {
+		if cmd.Flags().Changed("schedule") && cmd.Flags().Changed(drawn) {
+			return fmt.Errorf("--schedule draws its own --%s; give one or the other", drawn)
+		}
 	}
 	switch {
 	case c.output == "":
@@ -86,7 +88,7 @@ func (c *simArbiterCommand) run(cmd *cobra.Command, _ []string) error {
 		return errors.New("--record and -o must name different files")
 	}
 	if err := c.config.Check(); err != nil {
-		return fmt.Errorf("--%w", err)
+		return err
 	}
 	var record election.Record
 	err := writeSimulated(cmd, c.output, func(w io.Writer) (err error) {

@@ -26,7 +26,7 @@ func newSimFaults() *cobra.Command {
 		Use:   "faults",
 		Short: "Count how the election ends under random, overlapping faults",
 		Long: `Simulates seeded schedules of faults under each rule set, and counts what the
-live nodes believe 30 s after the last fault. It writes no capture; to look at
+live nodes believe 40 s after the last fault. It writes no capture; to look at
 one schedule, give its number to "sim arbiter --schedule".
 
 Exits 1 if a schedule under the hardened rules does not end in agreement.`,

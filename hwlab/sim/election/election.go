@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/willshark/willshark/capture"
@@ -45,20 +46,20 @@ type Config struct {
 	KeepAlive  time.Duration
 }
 
-// Check refuses a Config outside the limits.
+// Check refuses a Config outside the limits, naming the flag at fault.
 func (c Config) Check() error {
 	unknown := slices.IndexFunc(c.Faults, func(f Fault) bool { return !slices.Contains(Faults(), f) })
 	if unknown >= 0 || len(c.Faults) == 0 {
-		return fmt.Errorf("fault must be one or more of %v", Faults())
+		return fmt.Errorf("--fault takes one or more of %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(Faults()), "[]"), " ", ", "))
 	}
 	if slices.Contains(c.Faults, LateJoiner) && c.Nodes+c.Trials > maxNodes {
-		return fmt.Errorf("with late joiners, nodes and trials must add up to at most %d", maxNodes)
+		return fmt.Errorf("with late joiners, --nodes and --trials must add up to at most %d", maxNodes)
 	}
 	if c.Nodes == 2 && (slices.Contains(c.Faults, Tie) || slices.Contains(c.Faults, DoubleFailure)) {
 		return fmt.Errorf("%s and %s need at least 3 nodes", Tie, DoubleFailure)
 	}
 	if c.KeepAlive%time.Second != 0 {
-		return fmt.Errorf("keepalive must be whole seconds, not %v", c.KeepAlive)
+		return fmt.Errorf("--keepalive must be whole seconds, not %v", c.KeepAlive)
 	}
 	return cmp.Or(
 		within("nodes", c.Nodes, 2, maxNodes), within("trials", c.Trials, 0, maxTrials), within("loss", c.Loss, 0, 0.5),
@@ -72,7 +73,7 @@ func within[T int | float64 | time.Duration](name string, v, low, high T) error 
 	if v >= low && v <= high {
 		return nil
 	}
-	return fmt.Errorf("%s must be from %v to %v, not %v", name, low, high, v)
+	return fmt.Errorf("--%s must be from %v to %v, not %v", name, low, high, v)
 }
 
 // Run simulates the trials, and streams what the broker's host would capture to out, as pcapng.

@@ -43,11 +43,11 @@ type Failover struct {
 	Nodes      []Row    `json:"nodes"`
 }
 
-// Row is one survivor's part in a failover. Its figures are nil if it was sent no announcement.
+// Row is one survivor's part in a failover. Its figures are nil unless it was sent both messages.
 type Row struct {
 	Node          string   `json:"node"`
 	Role          string   `json:"role"`
-	WillFrame     int      `json:"will_frame"`
+	WillFrame     *int     `json:"will_frame"`
 	AnnounceFrame *int     `json:"announce_frame"`
 	Latency       *float64 `json:"latency_ms"`
 	Packets       *int     `json:"packets"`
@@ -73,8 +73,10 @@ type log struct {
 type failover struct {
 	Failover
 	died  *connection
+	began bool // its will has been sent
 	news  time.Duration
 	views map[*connection]*view
+	order []*connection
 }
 
 // view is a failover on one connection.
@@ -82,7 +84,8 @@ type view struct {
 	will          mark
 	announcements []mark
 	hasWill       bool
-	heard         int // how many of the announcements have reached it
+	announced     bool // perhaps without a will, having just connected
+	heard         int  // how many of the announcements have reached it
 }
 
 // mark is the first transmission of a message, and its connection's counts then.
@@ -113,7 +116,8 @@ func (l *log) will(c *connection, trigger string) *failover {
 	}
 	l.close()
 	l.announcer = nil
-	l.open = &failover{Failover{Departed: c.node.name, Trigger: trigger, Announcers: []string{}}, c, l.now, map[*connection]*view{}}
+	l.open = &failover{died: c, news: l.now, views: map[*connection]*view{}}
+	l.open.Failover = Failover{Departed: c.node.name, Trigger: trigger, Announcers: []string{}}
 	return l.open
 }
 
@@ -122,10 +126,15 @@ func (l *log) announcement(c *connection) *failover {
 	if last := l.announcer; last != nil && last.node != c.node && last.server.owner != nil && last.client.owner != nil {
 		l.Rivals++
 	}
-	if l.announcer, l.announced = c, l.now; l.busy() && !slices.Contains(l.open.Announcers, c.node.name) {
-		l.open.Announcers, l.open.news = append(l.open.Announcers, c.node.name), l.now
+	if l.announcer, l.announced = c, l.now; !l.busy() {
+		return nil
 	}
-	return l.open
+	f := l.open
+	if f.Elected = &c.node.name; !slices.Contains(f.Announcers, c.node.name) {
+		f.Announcers, f.news = append(f.Announcers, c.node.name), l.now
+		f.view(c).announced = true
+	}
+	return f
 }
 
 func (l *log) frame(c *connection, fromBroker bool, g segment) {
@@ -147,13 +156,20 @@ func (l *log) frame(c *connection, fromBroker bool, g segment) {
 	}
 }
 
+func (f *failover) view(c *connection) *view {
+	if f.views[c] == nil {
+		f.views[c], f.order = &view{}, append(f.order, c)
+	}
+	return f.views[c]
+}
+
 func (f *failover) sent(c *connection, p *packet, m mark) {
 	switch v := f.views[c]; {
 	case p.message.Kind == arbiter.Will:
-		if len(f.views) == 0 {
-			f.Detection = millis(m.at - f.died.lastFrame)
+		if !f.began {
+			f.began, f.Detection = true, millis(m.at-f.died.lastFrame)
 		}
-		f.views[c] = &view{will: m}
+		f.view(c).will = m
 	case v != nil:
 		if !slices.ContainsFunc(v.announcements, func(a mark) bool { return a.node == m.node }) {
 			f.news = m.at
@@ -188,33 +204,36 @@ func (l *log) busy() bool {
 
 func (l *log) close() {
 	f := l.open
-	if l.open = nil; f == nil || len(f.views) == 0 { // a will that nobody was sent begins nothing
+	if l.open = nil; f == nil || !f.began { // a will that nobody was sent begins nothing
 		return
 	}
 	f.Outcome, f.Nodes = []string{"stalled", "resolved", "split"}[min(len(f.Announcers), 2)], []Row{}
-	if n := len(f.Announcers); n > 0 {
-		f.Elected = &f.Announcers[n-1]
-	}
-	for c, v := range f.views {
-		if v.hasWill && c.node != f.died.node {
-			f.Nodes = append(f.Nodes, v.row(c.node.name, slices.Contains(f.Announcers, c.node.name)))
+	for _, c := range f.order {
+		if v := f.views[c]; v.announced || v.hasWill && c.node != f.died.node {
+			f.Nodes = append(f.Nodes, v.row(c.node.name))
 		}
 	}
-	slices.SortFunc(f.Nodes, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(a.Role, b.Role), arbiter.CompareNames(a.Node, b.Node), cmp.Compare(a.WillFrame, b.WillFrame))
+	slices.SortStableFunc(f.Nodes, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), arbiter.CompareNames(a.Node, b.Node))
 	})
 	l.Failovers = append(l.Failovers, f.Failover)
 }
 
-func (v *view) row(name string, announced bool) Row {
-	r := Row{Node: name, Role: "follower", WillFrame: v.will.frame}
-	if announced {
+func (v *view) row(name string) Row {
+	r := Row{Node: name, Role: "follower"}
+	if v.announced {
 		r.Role = "arbiter"
 	}
-	if i := slices.IndexFunc(v.announcements, func(a mark) bool { return !announced || a.node == name }); i >= 0 {
-		a := v.announcements[i]
-		r.AnnounceFrame, r.Latency = &a.frame, new(millis(a.at-v.will.at))
-		r.Packets, r.Messages = new(a.frames-v.will.frames), new(a.messages-v.will.messages)
+	if v.will.frame != 0 {
+		r.WillFrame = &v.will.frame
+	}
+	i := slices.IndexFunc(v.announcements, func(a mark) bool { return !v.announced || a.node == name })
+	if i < 0 {
+		return r
+	}
+	a := v.announcements[i]
+	if r.AnnounceFrame = &a.frame; r.WillFrame != nil {
+		r.Latency, r.Packets, r.Messages = new(millis(a.at-v.will.at)), new(a.frames-v.will.frames), new(a.messages-v.will.messages)
 	}
 	return r
 }

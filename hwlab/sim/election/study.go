@@ -16,7 +16,7 @@ const (
 	maxSchedules = 10_000_000
 	maxExamples  = 3
 	// A schedule is judged this long after its last fault, of which the first lossFor are still lossy.
-	aftermath = 30 * time.Second
+	aftermath = 40 * time.Second
 	lossFor   = 8 * time.Second
 	// An announcement in the last quiet of a schedule means that the nodes have not come to rest.
 	quiet = 5 * time.Second
@@ -35,7 +35,7 @@ func newSchedule(seed uint64, rules elect.Rules) *schedule {
 	const ms = time.Millisecond
 	d := newDice(seed, 1)
 	s := &schedule{dice: d, kind: pick(d, mixed, pick(d, Faults()...)), Config: Config{
-		Seed: seed, Rules: rules, Broken: Sound, Nodes: 3 + d.below(4), KeepAlive: time.Duration(2+d.below(3)) * time.Second,
+		Seed: seed, Rules: rules, Broken: Sound, Nodes: 3 + d.below(4), KeepAlive: pick[time.Duration](d, 2, 4, 10) * time.Second,
 		Delay: pick(d, ms, 3*ms, 20*ms), Jitter: pick(d, ms/10, ms, 10*ms), Loss: pick(d, 0, 0, 0.02, 0.1),
 		Nagle: pick(d, false, true), DelayedACK: pick(d, 0, 200*ms),
 	}}
