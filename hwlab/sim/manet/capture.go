@@ -53,7 +53,7 @@ func Run(ctx context.Context, c Config, w io.Writer) (*Record, error) {
 		}
 	}
 	world.run(ctx)
-	record.Overlaps = world.overlaps
+	record.Overlaps = world.Overlaps
 	return record, context.Cause(ctx)
 }
 

@@ -41,7 +41,7 @@ type Event struct {
 }
 
 func newRecord(w *world) *Record {
-	r := &Record{Simulated: true, Config: w.config, Phases: []Phase{}, Entries: w.entries, Events: []Event{}}
+	r := &Record{Simulated: true, Config: w.config, Phases: []Phase{}, Entries: w.Entries, Events: []Event{}}
 	for _, c := range w.changes {
 		if e := (Event{"departure", c.node, clock(c.round)}); c.round < w.config.Rounds {
 			if c.arrives {

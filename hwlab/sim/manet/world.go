@@ -16,7 +16,6 @@ type world struct {
 	graph  *graph
 	loss   *rand.Rand
 
-	lives   []life
 	changes []change      // still to come
 	nodes   []*mutex.Node // nil while switched off
 	wake    time.Duration // no ordinary node has a timer before this
@@ -26,7 +25,7 @@ type world struct {
 	inside           []token.ID // the nodes that entered in this round
 	out              []mutex.Output
 
-	tally
+	Counts
 	// watch, if set, sees everything that a node does.
 	watch func(now time.Duration, id token.ID, o *mutex.Output)
 }
@@ -36,18 +35,13 @@ type flight struct {
 	message *mutex.Message
 }
 
-// tally is what every run counts.
-type tally struct {
-	entries           []int // by node
-	timeouts, removed int
-	overlaps          int // rounds with two nodes in the critical section
-	lastOverlap       int
-}
-
 func newWorld(c Config) *world {
 	w := &world{config: c, params: c.params(), loss: stream(c.Seed, forLoss), nodes: make([]*mutex.Node, c.Nodes)}
-	w.graph, w.lives, w.entries = newGraph(&w.config), lives(&c), make([]int, c.Nodes)
-	w.changes = changes(w.lives)
+	lives := lives(&c)
+	w.graph, w.changes, w.Entries = newGraph(&w.config), changes(lives), make([]int, c.Nodes)
+	for _, l := range lives {
+		w.Rounds = append(w.Rounds, l.until-l.from)
+	}
 	return w
 }
 
@@ -120,7 +114,7 @@ func (w *world) play() {
 		}
 	}
 	if len(w.inside) > 1 {
-		w.overlaps, w.lastOverlap = w.overlaps+1, w.round
+		w.Overlaps++
 	}
 	w.arriving, w.flying, w.inside = w.flying, w.arriving[:0], w.inside[:0]
 }
@@ -153,10 +147,10 @@ func (w *world) apply(now time.Duration, id token.ID, o *mutex.Output) {
 			w.flying = append(w.flying, flight{o.To, o.Message})
 		}
 	case mutex.Enter:
-		w.entries[id]++
+		w.Entries[id]++
 		w.inside = append(w.inside, id)
 	case mutex.Timeout:
-		w.timeouts++
-		w.removed += len(o.Nodes)
+		w.Timeouts++
+		w.Removed += len(o.Nodes)
 	}
 }
