@@ -150,7 +150,7 @@ func (w *walk) readLists(t *token.Message, at decode.Mark) {
 			sender.unmarked = at
 		}
 	}
-	if n := len(t.Visit); n < len(t.Ring) && t.Ring[n] == t.Receiver {
+	if head, found := t.Head(); found && head == t.Receiver {
 		if p := w.edit(t.Receiver); p.visited.Frame == 0 || p.offered.Frame == 0 && t.Serial == w.first {
 			p.offered, p.offeredAt = at, t.Hop
 		}

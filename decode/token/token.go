@@ -146,6 +146,16 @@ func appendList(b []byte, ids []ID) []byte {
 	return b
 }
 
+// Head returns the first member of the ring that the visit list lacks: the one whose turn is next.
+func (m *Message) Head() (ID, bool) {
+	for i, id := range m.Ring {
+		if (i >= len(m.Visit) || m.Visit[i] != id) && !slices.Contains(m.Visit, id) {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
 // Clone returns a copy with lists of its own.
 func (m *Message) Clone() *Message {
 	c := *m

@@ -23,6 +23,8 @@ type decodeCommand struct {
 	filter, format            string
 	fields                    []string
 	all, tree, hex, passwords bool
+	copies                    bool
+	hidden                    int // copies that would have been shown
 	lines                     view.Lines
 	hide                      bool // the output could show a secret, and must not
 }
@@ -51,6 +53,7 @@ could not be decoded. ` + "`willshark fields`" + ` lists the names for -Y and -e
 	flags.StringVarP(&c.filter, "filter", "Y", "", "show only the rows that match this display `FILTER`")
 	flags.StringSliceVarP(&c.fields, "field", "e", nil, "print this `FIELD` instead of the line; may be repeated")
 	flags.BoolVarP(&c.all, "all", "a", false, "also show frames that complete no message, and problems")
+	flags.BoolVar(&c.copies, "copies", false, "also show token messages that were retried, overheard or relayed")
 	flags.BoolVarP(&c.tree, "tree", "V", false, "show each row's field tree")
 	flags.BoolVarP(&c.hex, "hex", "x", false, "show each row's bytes")
 	flags.BoolVar(&c.passwords, "show-passwords", false, "show passwords instead of asterisks")
@@ -64,6 +67,9 @@ func (c *decodeCommand) run(cmd *cobra.Command, args []string) error {
 	keep, err := c.selection()
 	if err != nil {
 		return err
+	}
+	if !c.copies && !c.all && !strings.Contains(c.filter, "token.copy") {
+		keep = c.once(keep)
 	}
 	header, appendRow, err := c.layout(cmd)
 	if err != nil {
@@ -95,7 +101,9 @@ func (c *decodeCommand) run(cmd *cobra.Command, args []string) error {
 	if written = out.Flush(); err != nil {
 		return err
 	}
-	if count == 0 && !r.interrupted {
+	if c.hidden > 0 {
+		say(cmd.ErrOrStderr(), "note", fmt.Sprintf("token messages are shown once; --copies adds %s", report.Count(c.hidden, "row")))
+	} else if count == 0 && !r.interrupted {
 		c.explainNothing(cmd, r)
 	}
 	return outcome(runs, written, false)
@@ -121,6 +129,18 @@ func (c *decodeCommand) selection() (func(*decode.Event) bool, error) {
 		return nil, err
 	}
 	return f.Match, nil
+}
+
+// once narrows keep to the first copy of each token message.
+func (c *decodeCommand) once(keep func(*decode.Event) bool) func(*decode.Event) bool {
+	return func(e *decode.Event) bool {
+		kept := keep(e)
+		if kept && e.Token != nil && e.Repeat {
+			c.hidden++
+			return false
+		}
+		return kept
+	}
 }
 
 // compileFilter puts a caret under a mistake.

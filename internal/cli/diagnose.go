@@ -28,7 +28,7 @@ func newDiagnose() *cobra.Command {
 		Short: "Name what went wrong, with the frames that prove it",
 		Long: `Each finding has a stable code, a severity, the frames that prove it and what to
 change. Repeats are grouped. It works on any MQTT capture, with or without an
-election, and exits 1 if a finding is an error.
+election, and on token traffic. It exits 1 if a finding is an error.
 
 From a pipe or an interface, each finding prints when it first happens.`,
 		Example: `  willshark diagnose run.pcap
@@ -65,13 +65,13 @@ func (c *diagnoseCommand) run(cmd *cobra.Command, runs []*run) error {
 	if err != nil {
 		return err
 	}
-	frames, packets := 0, 0
+	frames, packets, tokens := 0, 0, 0
 	for _, r := range runs {
-		frames, packets = frames+r.last.Frame, packets+r.packets
+		frames, packets, tokens = frames+r.last.Frame, packets+r.packets, tokens+r.tokens
 	}
 	c.out.List("findings")
 	report.Value(c.out, "summary", c.tally)
-	c.out.Show(report.Section{Title: fmt.Sprintf("%v in %s with %s.", c.tally, report.Count(frames, "frame"), report.Count(packets, "MQTT packet"))})
+	c.out.Show(report.Section{Title: fmt.Sprintf("%v in %s with %s.", c.tally, report.Count(frames, "frame"), report.Messages(packets, tokens))})
 	return outcome(runs, c.out.Close(), c.tally.Errors > 0)
 }
 

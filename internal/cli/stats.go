@@ -26,9 +26,11 @@ func newStats() *cobra.Command {
 		Short: "Count traffic per client, topic and packet type",
 		Long: `Frames, MQTT packets and bytes per client, topic and packet type; each client's
 sessions, keepalive and will; probe RTT on the wire beside the registered one;
-and the times from publish to delivery and of each handshake.
+and the times from publish to delivery and of each handshake. Token messages and
+their bytes per type and node.
 
-CSV holds one table: the clients, unless --only names another.`,
+CSV holds one table: the clients, or the token nodes if there is no MQTT, unless
+--only names another.`,
 		Example: `  willshark stats run.pcap
   willshark stats run.pcap --only topics --format csv`,
 		RunE: c.run,
@@ -62,6 +64,9 @@ func (c *statsCommand) run(cmd *cobra.Command, args []string) error {
 		out.Show(t.Section(name, int(c.top)))
 	}
 	out.Show(report.Section{Notes: t.Notes})
+	if c.only == "all" && t.Packets == 0 && t.TokenMessages > 0 {
+		tables = []string{"token-nodes"}
+	}
 	if out.Data(t.Table(tables[0])); c.format == report.AsCSV && len(t.Notes) > 0 {
 		warn(cmd, strings.Join(t.Notes, " "))
 	}

@@ -54,6 +54,7 @@ type Field struct {
 	Hex      bool // people read it in hexadecimal
 	Nested   bool // the tree shows it under the field before it
 	Extra    bool // it repeats other fields, so it is shown only when asked for
+	List     bool // it is an array in JSON even with one value
 	Secret   bool // it may hold what HideSecrets covers, which no summary does
 
 	index int
@@ -103,6 +104,7 @@ func (p *Protocol) field(name string, t Type, title string, options ...func(*Fie
 func inHex(f *Field)  { f.Hex = true }
 func nested(f *Field) { f.Nested = true }
 func secret(f *Field) { f.Secret = true }
+func list(f *Field)   { f.List = true }
 func extra(f *Field)  { f.Extra = true }
 
 func named(names func(int64) string) func(*Field) { return func(f *Field) { f.Names = names } }

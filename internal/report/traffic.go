@@ -2,9 +2,11 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/willshark/willshark/decode/mqtt"
+	"github.com/willshark/willshark/decode/token"
 	"github.com/willshark/willshark/internal/traffic"
 )
 
@@ -69,6 +71,15 @@ type TypeTraffic struct {
 	Volume
 }
 
+// TokenTraffic is the token messages of one type: from one node, or from all if Node is nil.
+type TokenTraffic struct {
+	Node     *token.ID `json:"node,omitempty"`
+	Type     string    `json:"type"`
+	Messages int       `json:"messages"`
+	Bytes    int       `json:"bytes"`
+	Copies   int       `json:"copies"`
+}
+
 // ExchangeTimes is how long one kind of exchange took.
 type ExchangeTimes struct {
 	Exchange string `json:"exchange"`
@@ -98,6 +109,9 @@ type Traffic struct {
 	Types    []TypeTraffic
 	Times    []ExchangeTimes
 	Notes    []string
+
+	TokenMessages          int
+	TokenTypes, TokenNodes []TokenTraffic
 }
 
 // NewTraffic describes counted traffic. Times count from start.
@@ -117,6 +131,7 @@ func NewTraffic(t *traffic.Traffic, start time.Duration) Traffic {
 			out.Types = append(out.Types, TypeTraffic{mqtt.Type(kind).String(), newVolume(v)})
 		}
 	}
+	out.addTokens(t.Tokens())
 	note := func(when bool, text string) {
 		if when {
 			out.Notes = append(out.Notes, text)
@@ -136,6 +151,18 @@ func NewTraffic(t *traffic.Traffic, start time.Duration) Traffic {
 	note(t.Overflowed, fmt.Sprintf("Limit reached: clients or topics past %d, or with very long names, count as %s, or some replies were not timed.",
 		traffic.MaxTopics, traffic.Others))
 	return out
+}
+
+func (t *Traffic) addTokens(volumes []traffic.TokenVolume) {
+	t.TokenNodes = []TokenTraffic{}
+	types := make([]TokenTraffic, token.Leave+1)
+	for _, v := range volumes {
+		t.TokenNodes = append(t.TokenNodes, TokenTraffic{&v.Node, v.Type.String(), v.Messages, v.Bytes, v.Copies})
+		sum := types[v.Type]
+		types[v.Type] = TokenTraffic{nil, v.Type.String(), sum.Messages + v.Messages, sum.Bytes + v.Bytes, sum.Copies + v.Copies}
+		t.TokenMessages += v.Messages
+	}
+	t.TokenTypes = slices.DeleteFunc(types, func(sum TokenTraffic) bool { return sum.Type == "" })
 }
 
 func newClientTraffic(c *traffic.Client, start time.Duration) ClientTraffic {
@@ -174,5 +201,8 @@ func (t *Traffic) Values(p *Printer) {
 	Value(p, "topics", t.Topics)
 	Value(p, "types", t.Types)
 	Value(p, "times", t.Times)
+	Value(p, "token_messages", t.TokenMessages)
+	Value(p, "token_types", t.TokenTypes)
+	Value(p, "token_nodes", t.TokenNodes)
 	Value(p, "notes", t.Notes)
 }

@@ -6,11 +6,23 @@ import (
 )
 
 // TrafficTables names the tables of a Traffic, in their order.
-var TrafficTables = []string{"clients", "sessions", "rtt", "topics", "types", "times"}
+var TrafficTables = []string{"clients", "sessions", "rtt", "topics", "types", "times", "token-types", "token-nodes"}
+
+// Messages counts what a capture holds of either protocol.
+func Messages(packets, tokens int) string {
+	switch mqtt, token := Count(packets, "MQTT packet"), Count(tokens, "token message"); {
+	case tokens == 0:
+		return mqtt
+	case packets == 0:
+		return token
+	default:
+		return mqtt + " (" + token + ")"
+	}
+}
 
 // Headline gives the totals.
 func (t *Traffic) Headline() string {
-	text := fmt.Sprintf("%s, %s and %s", Count(t.Frames, "frame"), Count(t.Packets, "MQTT packet"), Count(t.Bytes, "byte"))
+	text := fmt.Sprintf("%s, %s and %s", Count(t.Frames, "frame"), Messages(t.Packets, t.TokenMessages), Count(t.Bytes, "byte"))
 	if t.Duration.Known() {
 		text += fmt.Sprintf(" in %.3f s", t.Duration/1000)
 	}
@@ -50,6 +62,16 @@ func (t *Traffic) Table(name string) (table Table) {
 		table.Columns = strings.Fields("type frames mqtt_packets bytes")
 		for _, kind := range t.Types {
 			table.Add(kind.row(kind.Type)...)
+		}
+	case "token-types":
+		table.Columns = strings.Fields("type messages bytes copies")
+		for _, v := range t.TokenTypes {
+			table.Add(Text(v.Type), Int(v.Messages), Int(v.Bytes), Int(v.Copies))
+		}
+	case "token-nodes":
+		table.Columns = strings.Fields("node type messages bytes copies")
+		for _, v := range t.TokenNodes {
+			table.Add(Int(int(*v.Node)), Text(v.Type), Int(v.Messages), Int(v.Bytes), Int(v.Copies))
 		}
 	case "times":
 		table.Columns = strings.Fields("exchange count mean_ms median_ms p95_ms min_ms max_ms max_frame")
@@ -93,7 +115,7 @@ func (t *Traffic) sessions() Table {
 
 var trafficTitles = map[string]string{
 	"clients": "Clients", "sessions": "Sessions", "rtt": "Mean round-trip times", "topics": "Topics", "types": "Packet types",
-	"times": "Times at the capture point",
+	"times": "Times at the capture point", "token-types": "Token messages", "token-nodes": "Token messages by sender",
 }
 
 // Section shows a table's first rows to people, or all of them if top is 0.

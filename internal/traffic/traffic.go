@@ -1,5 +1,5 @@
 // Package traffic counts a capture's MQTT traffic by client, topic and packet
-// type, and times its exchanges.
+// type, and times its exchanges. It counts token messages by node and type.
 package traffic
 
 import (
@@ -59,6 +59,7 @@ type Traffic struct {
 	Overflowed   bool
 	topics       map[string]*Topic
 	clients      map[string]*Client
+	tokens       map[TokenSender]TokenVolume
 	open         map[*decode.Connection]*session
 	listed       int
 	publications publications
@@ -69,12 +70,15 @@ type Traffic struct {
 func New() *Traffic {
 	return &Traffic{
 		topics: map[string]*Topic{}, clients: map[string]*Client{}, open: map[*decode.Connection]*session{},
-		publications: newPublications(), pending: map[request]decode.Mark{},
+		publications: newPublications(), pending: map[request]decode.Mark{}, tokens: map[TokenSender]TokenVolume{},
 	}
 }
 
 // Observe takes the next event.
 func (t *Traffic) Observe(e *decode.Event) {
+	if e.Token != nil {
+		t.token(e)
+	}
 	switch e.Kind {
 	case decode.Segment, decode.Other:
 		t.frame(e)

@@ -109,7 +109,7 @@ func (c *Columns) AppendJSON(b []byte, e *decode.Event) []byte {
 			}
 			b = append(c.appendJSONValue(b, &items[i]), ',')
 		}
-		if count > 1 {
+		if count > 1 || f.List {
 			b = append(slices.Insert(b[:len(b)-1], start, '['), "],"...)
 		}
 	}

@@ -29,7 +29,7 @@ func (r *Rows) Observe(e *decode.Event) {
 		if r.Flush(); !r.Keep(e) {
 			return
 		}
-		if e.IP.Size == 0 {
+		if e.IP.Size == 0 || e.Token != nil {
 			r.Emit(e)
 			return
 		}

@@ -81,6 +81,9 @@ func (u *unreadable) broken(e *decode.Event, c *client) {
 		}
 	}
 	fault, what := malformedPacket, "sent a packet that breaks its protocol ("+e.Problem.Detail+")"
+	if c == nil { // only a token message is malformed outside a stream
+		fault.Advice = "Nodes discard it. Hold the frame's bytes against the token wire format: check the sender's list counts, its byte order and the size of its buffer."
+	}
 	if e.Problem.Cause == decode.ShortWrite {
 		fault, what = shortWrite, "sent only part of a PUBLISH and then began another packet, which the broker reads as the rest of the first"
 	}
