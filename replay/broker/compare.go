@@ -84,7 +84,7 @@ func (p *player) pass(st *step) {
 func (p *player) settle(patience time.Duration, matters func(*step) bool) {
 	for _, st := range p.pending {
 		if d := st.delivery; d.arrived.IsZero() && matters(st) {
-			p.wait(d.due.Add(patience), func() bool { return !d.arrived.IsZero() || !st.s.closed.IsZero() })
+			p.wait(d.due.Add(patience), func() bool { return !d.arrived.IsZero() || !matters(st) || !st.s.closed.IsZero() })
 		}
 	}
 	now := time.Now()

@@ -113,9 +113,10 @@ func (r *Recording) checkNames() error {
 func checkCrowd(steps []*step) error {
 	open := 0
 	for _, st := range steps {
-		if st.act == connect {
+		switch st.act {
+		case connect:
 			open++
-		} else if st.act == st.s.ending {
+		case st.s.ending:
 			open--
 		}
 		if open > maxConnections {

@@ -188,12 +188,15 @@ func (p *player) prepare(st *step) {
 			p.settle(grace, func(cause *step) bool { return cause.election && (cause.s == s || st.election) })
 		}
 	case st.act == send:
-		p.settle(grace, func(*step) bool { return true })
+		p.settle(grace, unrouted)
 	default:
 		p.await(func() bool { return p.blocking == 0 && (st.act == connect || len(s.inFlight) == 0) })
-		p.settle(grace, func(*step) bool { return true })
+		p.settle(grace, func(d *step) bool { return d.s == s || d.s == s.previous || unrouted(d) })
 	}
 }
+
+// unrouted reports whether no client has the message yet, so that the broker may not have dealt with it.
+func unrouted(d *step) bool { return d.delivery.retain || d.delivery.message.arrived.IsZero() }
 
 // emit writes a recorded packet, and times it.
 func (p *player) emit(st *step, q *mqtt.Packet) {
