@@ -152,7 +152,7 @@ func (b *playback) recording(cmd *cobra.Command) (_ *broker.Recording, err error
 	if len(c.Only) == 0 && b.own.Changed("only") {
 		return nil, errors.New("--only needs a node")
 	}
-	if c.Password, err = b.password(); err != nil {
+	if c.Password, err = readPassword(b.passwordFile, c.Username != "" || strings.Contains(c.URL, "@")); err != nil {
 		return nil, err
 	}
 	if c.TLS, err = b.tls(); err != nil {
@@ -168,17 +168,18 @@ func (b *playback) recording(cmd *cobra.Command) (_ *broker.Recording, err error
 	return broker.NewRecording(c)
 }
 
-func (b *playback) password() (string, error) {
-	if b.passwordFile == "" {
-		if b.config.Username == "" && !strings.Contains(b.config.URL, "@") {
+// readPassword takes the first line of file or, with no file, the variable if there is a user.
+func readPassword(file string, user bool) (string, error) {
+	if file == "" {
+		if !user {
 			return "", nil // the variable may be set for another broker
 		}
 		return os.Getenv(passwordVariable), nil
 	}
-	text, err := readSmall(b.passwordFile)
+	text, err := readSmall(file)
 	line, _, _ := strings.Cut(string(text), "\n")
 	if line = strings.TrimSpace(line); err == nil && line == "" {
-		err = fmt.Errorf("the first line of %s holds no password", b.passwordFile)
+		err = fmt.Errorf("the first line of %s holds no password", file)
 	}
 	return line, err
 }
