@@ -4,9 +4,9 @@ package serial
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"sync"
 	"time"
@@ -17,6 +17,9 @@ import (
 // DefaultBaud is the rate of the ESP8266's ROM. Firmware that keeps it gives a log in which all is readable.
 const DefaultBaud = 74880
 
+// Remark starts a line of the log that the board did not print.
+const Remark = "[willshark] "
+
 const (
 	// retryEvery is short, since what a board prints before its port is open again is lost.
 	retryEvery = 20 * time.Millisecond
@@ -24,34 +27,26 @@ const (
 	quiet = 250 * time.Millisecond
 )
 
-// Port is a serial port that is being logged.
+// Port is a board's serial port. Its methods may be called from several goroutines.
 type Port struct {
 	path string
 	baud int
 	dial func(string, *driver.Mode) (driver.Port, error)
-	log  logger
 
 	mu      sync.Mutex
 	device  driver.Port // nil while it is away
 	signals driver.ModemOutputBits
-
-	stop     chan struct{}
-	stopOnce sync.Once
-	done     chan struct{}
+	closed  bool
 }
 
-// Open opens a port, which must be there now, and writes its lines to log until Close.
-// A baud of 0 means DefaultBaud.
-func Open(path string, baud int, log io.Writer) (*Port, error) {
-	return open(path, baud, log, driver.Open)
-}
+// Open opens a port, which must be there now. A baud of 0 means DefaultBaud.
+func Open(path string, baud int) (*Port, error) { return open(path, baud, driver.Open) }
 
-func open(path string, baud int, log io.Writer, dial func(string, *driver.Mode) (driver.Port, error)) (*Port, error) {
-	p := &Port{path: path, baud: cmp.Or(baud, DefaultBaud), dial: dial, log: logger{w: log}, stop: make(chan struct{}), done: make(chan struct{})}
-	if err := p.connect(); err != nil {
+func open(path string, baud int, dial func(string, *driver.Mode) (driver.Port, error)) (*Port, error) {
+	p := &Port{path: path, baud: cmp.Or(baud, DefaultBaud), dial: dial}
+	if _, err := p.connect(); err != nil {
 		return nil, fmt.Errorf("serial port %s: %w%s", path, err, remedy(err))
 	}
-	go p.run()
 	return p, nil
 }
 
@@ -69,79 +64,68 @@ func remedy(err error) string {
 	return ""
 }
 
-// connect sets RTS and DTR in one step, since RTS without DTR resets a board.
-func (p *Port) connect() error {
+// connect returns the device, which it opens if need be.
+func (p *Port) connect() (driver.Port, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed {
+		return nil, fs.ErrClosed
+	}
+	if p.device != nil {
+		return p.device, nil
+	}
+	// RTS and DTR are set in one step, since RTS without DTR resets a board.
 	signals := p.signals
 	device, err := p.dial(p.path, &driver.Mode{BaudRate: p.baud, InitialStatusBits: &signals})
-	if known := (*driver.PortError)(nil); errors.As(err, &known) && known.Code() == driver.InvalidSerialPort {
+	if known, ok := errors.AsType[*driver.PortError](err); ok && known.Code() == driver.InvalidSerialPort {
 		// A pseudo-terminal, such as socat makes of a remote port, has neither line.
 		device, err = p.dial(p.path, &driver.Mode{BaudRate: p.baud})
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := device.SetReadTimeout(quiet); err != nil {
-		return errors.Join(err, device.Close())
+		return nil, errors.Join(err, device.Close())
 	}
 	p.device = device
-	p.log.remark(fmt.Sprintf("opened %s at %d baud", p.path, p.baud))
-	return nil
+	return device, nil
 }
 
-func (p *Port) run() {
-	defer close(p.done)
-	for p.read() {
-		p.log.remark("the port is gone")
-		if !p.reconnect() {
-			return
-		}
-	}
-}
-
-// read logs until the port fails, which it reports, or until Close.
-// It lets go of the device at once, or Linux would bring the port back under another name.
-func (p *Port) read() (failed bool) {
-	buffer := make([]byte, 4096)
-	for stopped := false; !stopped && !failed; {
-		select {
-		case <-p.stop:
-			stopped = true // one more read takes what is waiting
-			_ = p.device.SetReadTimeout(retryEvery)
-		default:
-		}
-		n, err := p.device.Read(buffer)
-		if failed = err != nil; n == 0 {
-			p.log.endLine()
-		}
-		p.log.take(time.Now(), buffer[:n])
-	}
-	p.log.endLine()
+func (p *Port) disconnect() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_ = p.device.Close() // it may be gone
-	p.device = nil
-	return failed
+	if p.device != nil {
+		err, p.device = p.device.Close(), nil
+	}
+	return err
 }
 
-func (p *Port) reconnect() bool {
+// Log passes on each line, with the time of its first byte, until ctx ends or the port is closed.
+// Its text may be any bytes. Lines that start with Remark tell of the port itself.
+func (p *Port) Log(ctx context.Context, line func(at time.Time, text string)) error {
 	told := ""
-	for {
-		select {
-		case <-p.stop:
-			return false
-		case <-time.After(retryEvery):
+	remark := func(text string) {
+		if text != told {
+			line(time.Now(), Remark+text)
 		}
-		err := p.connect()
-		if err == nil {
-			return true
-		}
-		if !errors.Is(err, fs.ErrNotExist) && err.Error() != told {
-			told = err.Error()
-			p.log.remark("cannot open it yet: " + told)
+		told = text
+	}
+	for ; ctx.Err() == nil; time.Sleep(retryEvery) {
+		switch device, err := p.connect(); {
+		case errors.Is(err, fs.ErrClosed):
+			return err
+		case err == nil:
+			remark(fmt.Sprintf("reading %s at %d baud", p.path, p.baud))
+			if copyLines(ctx, device, line) != nil {
+				// While it is held open, Linux would bring the port back under another name.
+				_ = p.disconnect()
+				remark("the port is gone")
+			}
+		case !errors.Is(err, fs.ErrNotExist):
+			remark("cannot open the port yet: " + err.Error())
 		}
 	}
+	return nil
 }
 
 // SetLines asserts or releases RTS and DTR. They stay so if the port goes and comes back.
@@ -160,9 +144,10 @@ func (p *Port) SetLines(rts, dtr bool) error {
 	return nil
 }
 
-// Close ends the log, and returns the first error in writing it.
+// Close lets go of the port.
 func (p *Port) Close() error {
-	p.stopOnce.Do(func() { close(p.stop) })
-	<-p.done
-	return p.log.err
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	return p.disconnect()
 }

@@ -1,11 +1,11 @@
 package serial
 
 import (
+	"context"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,62 +14,67 @@ import (
 	"github.com/willshark/willshark/internal/ptytest"
 )
 
+type line struct {
+	at   time.Time
+	text string
+}
+
 type bench struct {
 	*testing.T
-	path string
-	log  *os.File
+	path  string
+	lines chan line
+	stop  func()
 }
 
-func newBench(t *testing.T) bench {
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { log.Close() })
-	return bench{t, filepath.Join(t.TempDir(), "ttyUSB0"), log}
+func newBench(t *testing.T) *bench {
+	return &bench{T: t, path: filepath.Join(t.TempDir(), "ttyUSB0"), lines: make(chan line, 100)}
 }
 
-func (b bench) open(dial func(string, *driver.Mode) (driver.Port, error)) *Port {
-	p, err := open(b.path, 0, b.log, dial)
+func (b *bench) open(dial func(string, *driver.Mode) (driver.Port, error)) *Port {
+	p, err := open(b.path, 0, dial)
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.Cleanup(func() { p.Close() })
+	ctx, cancel := context.WithCancel(b.Context())
+	var logger sync.WaitGroup
+	logger.Go(func() {
+		if err := p.Log(ctx, func(at time.Time, text string) { b.lines <- line{at, text} }); err != nil {
+			b.Error(err)
+		}
+	})
+	b.stop = func() { cancel(); logger.Wait() }
+	b.Cleanup(func() { b.stop(); p.Close() })
+	b.expectOpen()
 	return p
 }
 
-// await returns the log's lines once there are n, with their stamps apart.
-func (b bench) await(n int) (stamps []time.Time, lines []string) {
-	var text []byte
-	for end := time.Now().Add(20 * time.Second); strings.Count(string(text), "\n") < n; time.Sleep(2 * time.Millisecond) {
-		if text, _ = os.ReadFile(b.log.Name()); time.Now().After(end) {
-			b.Fatalf("the log has fewer than %d lines:\n%s", n, text)
+func (b *bench) expectOpen() { b.expect(Remark + "reading " + b.path + " at 74880 baud") }
+
+// expect checks the next lines, and returns the stamp of the last.
+func (b *bench) expect(texts ...string) (at time.Time) {
+	b.Helper()
+	for _, want := range texts {
+		select {
+		case got := <-b.lines:
+			if at = got.at; got.text != want {
+				b.Fatalf("got %q, want %q", got.text, want)
+			}
+		case <-time.After(20 * time.Second):
+			b.Fatalf("%q never came", want)
 		}
 	}
-	for line := range strings.Lines(string(text)) {
-		stamp, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		at, err := time.Parse(time.RFC3339, stamp)
-		if err != nil {
-			b.Fatal(err)
-		}
-		stamps, lines = append(stamps, at), append(lines, strings.ReplaceAll(rest, b.path, "PORT"))
-	}
-	return stamps, lines
+	return at
 }
 
-func TestLinesAreStampedBoundedAndHarmless(t *testing.T) {
+func TestLinesAreStampedAndBounded(t *testing.T) {
 	b := newBench(t)
 	board := ptytest.Plug(t, b.path)
 	b.open(driver.Open)
-	before := time.Now().Truncate(time.Microsecond)
-	board.Print("température\r\n\r\n\x1b[2J\x00\xff\u202e\n" + strings.Repeat("x", maxLine+1) + "\rno newline")
-	stamps, got := b.await(6)
-	want := []string{"* opened PORT at 74880 baud", "| température", `| \x1b[2J\x00\xff\xe2\x80\xae`, "| " + strings.Repeat("x", maxLine), "| x", "| no newline"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q\nwant %q", got, want)
-	}
-	if stamps[1].Before(before) || stamps[5].After(time.Now().Add(-quiet/2)) {
-		t.Errorf("stamps %v are not those of the first bytes, sent at %v", stamps, before)
+	before := time.Now()
+	board.Print("température\r\n\r\n\x1b[2J\x00\x03\x11\x13\xff\n" + strings.Repeat("x", maxLine+1) + "\rno newline")
+	at := b.expect("température", "\x1b[2J\x00\x03\x11\x13\xff", strings.Repeat("x", maxLine), "x", "no newline")
+	if at.Before(before) || time.Since(at) < quiet/2 {
+		t.Errorf("the stamp %v is not that of the first byte, sent at %v", at, before)
 	}
 }
 
@@ -78,22 +83,18 @@ func TestThePortGoesAndComesBack(t *testing.T) {
 	board := ptytest.Plug(t, b.path)
 	p := b.open(driver.Open)
 	board.Print("one\n")
-	b.await(2)
+	b.expect("one")
 	board.Unplug()
-	b.await(3)
+	b.expect(Remark + "the port is gone")
 	if err := p.SetLines(true, false); err == nil {
 		t.Error("a port that is gone took RTS")
 	}
 	board = ptytest.Plug(t, b.path)
-	b.await(4)
-	board.Print("two")
-	if err := p.Close(); err != nil {
-		t.Error(err)
-	}
-	_, got := b.await(5)
-	if want := []string{"* opened PORT at 74880 baud", "| one", "* the port is gone", "* opened PORT at 74880 baud", "| two"}; !slices.Equal(got, want) {
-		t.Errorf("got %q\nwant %q", got, want)
-	}
+	b.expectOpen()
+	board.Print("two\nunfinished")
+	b.expect("two")
+	b.stop()
+	b.expect("unfinished")
 }
 
 // wired adds to a pseudo-terminal the two lines that it lacks.
@@ -120,7 +121,7 @@ func TestResetIsHeldOnlyWhenAsked(t *testing.T) {
 		t.Fatal(err)
 	}
 	board.Unplug()
-	b.await(2)
+	b.expect(Remark + "the port is gone")
 	ptytest.Plug(t, b.path)
 	for _, want := range []string{"open {RTS:false DTR:false}", "DTR false", "RTS true", "open {RTS:true DTR:false}"} {
 		if got := <-changes; got != want {
@@ -131,16 +132,12 @@ func TestResetIsHeldOnlyWhenAsked(t *testing.T) {
 
 func TestFailuresSayWhy(t *testing.T) {
 	b := newBench(t)
-	if _, err := Open(b.path, 0, b.log); err == nil || !strings.Contains(err.Error(), "plug the board in") {
+	if _, err := Open(b.path, 0); err == nil || !strings.Contains(err.Error(), "plug the board in") {
 		t.Errorf("a missing port: %v", err)
 	}
 	ptytest.Plug(t, b.path)
-	b.log.Close()
 	p := b.open(driver.Open)
 	if err := p.SetLines(true, false); err == nil || !strings.Contains(err.Error(), "cannot set RTS") {
 		t.Errorf("a port without lines: %v", err)
-	}
-	if p.Close() == nil {
-		t.Error("a log that cannot be written gave no error")
 	}
 }
