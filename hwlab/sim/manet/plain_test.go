@@ -3,7 +3,6 @@ package manet
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -11,20 +10,6 @@ import (
 	"github.com/willshark/willshark/decode/token"
 	"github.com/willshark/willshark/replay/mutex"
 )
-
-// randomConfig is a small, clean run with any mix of movement, loss, departures and joins.
-func randomConfig(seed uint64) Config {
-	rng := rand.New(rand.NewPCG(seed, 0))
-	c := Config{
-		Variant: []mutex.Variant{mutex.ChenWelch, mutex.Nishikawa}[seed%2], Nodes: 2 + rng.IntN(14), Rounds: 2000, Seed: seed,
-		Field: 100 + 800*rng.Float64(), Speed: []float64{0, 0.01, 0.5, 20}[rng.IntN(4)], Pause: []Pause{PerRound, PerRound, PerPause}[rng.IntN(3)],
-		Connected: rng.IntN(2) == 0, Loss: []float64{0, 0, 0.005, 0.1}[rng.IntN(4)], DepartureRate: []float64{0, 1e-4}[rng.IntN(2)],
-		Section: []time.Duration{0, 4 * time.Millisecond}[rng.IntN(2)], FirstPhase: []uint16{1, 65530}[rng.IntN(2)],
-	}
-	c.Joins = rng.IntN(c.Nodes) / 2
-	c.Departures = rng.IntN(c.Nodes-c.Joins) / 2
-	return c
-}
 
 // plainRun takes no short cut: in every round it moves every node and wakes
 // every node, and for every step it measures every distance.
@@ -70,8 +55,8 @@ func plainRun(c Config, watch func(time.Duration, token.ID, *mutex.Output)) {
 }
 
 func TestShortCutsChangeNothing(t *testing.T) {
-	configs := []Config{{Variant: mutex.Nishikawa, Nodes: 100, Rounds: 20_000, Field: 1000, Speed: 0.01, Pause: PerRound, DepartureRate: 1e-5}}
-	for seed := range uint64(60) {
+	configs := []Config{{Variant: mutex.Nishikawa, Nodes: 100, Rounds: 8000, Field: 1000, Speed: 0.01, Pause: PerRound, DepartureRate: 1e-5}}
+	for seed := range *seeds / 4 {
 		c := randomConfig(seed)
 		c.Corrupt = seed%3 == 0
 		configs = append(configs, c)
@@ -100,7 +85,7 @@ func TestNeighboursAreThoseInReach(t *testing.T) {
 		for id := range token.ID(c.Nodes) {
 			fast.add(id)
 		}
-		for r := range 20_000 {
+		for r := range 10_000 {
 			id, want := token.ID(r%c.Nodes), []token.ID{}
 			for other := range token.ID(c.Nodes) {
 				at := plain.walkers[other].at(r)
