@@ -19,12 +19,13 @@ const (
 	slack      = 500 * time.Microsecond
 	maxEntries = 1 << 16
 	maxInside  = 16
+	maxOffers  = 256
 )
 
 // member is what is known of one node.
 type member struct {
-	asked   bool   // it has asked to join since its last entry
-	offer   *offer // the first token since its last entry on which it was the head
+	asked   bool     // it has asked to join since its last entry
+	offers  []*offer // since its last entry, each phase's first token on which it was the head
 	last    *entry
 	skipped decode.Mark // it took its turn in the phase after that of last
 }
@@ -33,6 +34,14 @@ type offer struct {
 	phase uint16
 	at    decode.Mark
 	stale bool // the token was not of p0's running phase
+}
+
+// offerOf keeps phases apart: a spare token of the last can be on its way together with the next's.
+func (n *member) offerOf(phase uint16) *offer {
+	if i := slices.IndexFunc(n.offers, func(o *offer) bool { return o.phase == phase }); i >= 0 {
+		return n.offers[i]
+	}
+	return nil
 }
 
 // entry is one critical section.
@@ -76,11 +85,13 @@ func (x *tokens) offer(w *walk, at decode.Mark) {
 		return
 	}
 	lost := mutex.Memory{Lost: true} // a lost node enters whenever it is the head
-	if n := x.member(m.Receiver); (n.offer == nil || n.offer.phase != m.Phase) && lost.Receive(&x.variants[0], m.Receiver, mutex.FromWire(m)) {
-		n.offer = &offer{m.Phase, at, !x.phase.made(w)}
+	if n := x.member(m.Receiver); n.offerOf(m.Phase) == nil && lost.Receive(&x.variants[0], m.Receiver, mutex.FromWire(m)) {
+		o := &offer{m.Phase, at, !x.phase.made(w)}
 		// The note may have overtaken this hop on the way to the capture.
 		if e := n.last; e != nil && e.offer == nil && e.phase == m.Phase && at.Time-e.at.Time < slack {
-			e.offer, n.offer = n.offer, nil
+			e.offer = o
+		} else {
+			n.offers = append(n.offers[max(0, len(n.offers)-maxOffers):], o)
 		}
 	}
 }
@@ -99,10 +110,7 @@ func (x *tokens) passed(before, m *token.Message, at decode.Mark) {
 
 func (x *tokens) enter(m *token.Message, at decode.Mark) {
 	n, result := x.member(m.Sender), ""
-	e := &entry{node: m.Sender, phase: m.Phase, serial: m.Serial, clock: m.Clock, at: at}
-	if n.offer != nil && n.offer.phase == m.Phase {
-		e.offer = n.offer
-	}
+	e := &entry{node: m.Sender, phase: m.Phase, serial: m.Serial, clock: m.Clock, at: at, offer: n.offerOf(m.Phase)}
 	last := n.last
 	next := x.calm(last) && m.Serial == last.serial+1 && !n.asked
 	switch {

@@ -39,6 +39,7 @@ type tokens struct {
 	entries       []*entry // those not judged yet
 	inside        []*entry // the latest that are over, to find overlaps
 	latest        *token.Message
+	minted        uint32 // the serial of the last token that left p0 as new
 
 	disordered bool        // a hop was captured after the next, so order proves nothing
 	restless   decode.Mark // the last hop of a token that p0's phases do not account for
@@ -161,10 +162,16 @@ func (x *tokens) checkFirst(m *token.Message, at decode.Mark) string {
 		return x.missing(m, at, at, fmt.Sprintf("the start of %s was not captured", title(m)))
 	}
 	want := token.Message{Type: m.Type, Phase: m.Phase, Origin: m.Origin, Serial: m.Serial, Ring: m.Ring}
+	inSeries := true
 	if m.Type == token.Token {
 		want.Visit, want.Route = []token.ID{0}, []token.ID{0}
+		inSeries, x.minted = m.Serial == x.minted+1, m.Serial
 	}
 	if got := forwarded(mutex.FromWire(&want), m); !same(got, m) {
+		if !inSeries {
+			x.unsettle(at)
+			return x.missing(m, at, at, title(m)+" is not as p0 makes them, nor next in its series: it may be left from a corrupt state")
+		}
 		return x.blame(m.Sender, at, ruleToken, "a new "+title(m)+" with "+lists(got), lists(m), x.state())
 	}
 	x.result.Steps++

@@ -170,3 +170,26 @@ func TestAStrayTokenShowsWhenTheRunStabilized(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestASpareTokenDoesNotHideTheOneThatAdmits(t *testing.T) {
+	tr := readTrace(t, "fig1-nishikawa-a")
+	spare := tr[tr.find(token.Token, 0, 1)].Clone()
+	enter := tr.find(token.Enter, spare.Token.Receiver, 2)
+	spare.Token.Serial, spare.Token.Hop, spare.Token.Sender, spare.Frame = 0, 5, 3, tr[enter].Frame
+	if r := slices.Insert(tr, enter, spare).check(mutex.Params{}); len(r.Violations) > 0 || slices.ContainsFunc(r.Stretches, func(s replay.Stretch) bool {
+		return strings.Contains(s.Reason, "it entered")
+	}) {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestAnOddFirstHopIsBlamedOnlyInP0sSeries(t *testing.T) {
+	for serial, want := range map[uint32]int{1: 1, 77777: 0} {
+		tr := readTrace(t, "fig1-nishikawa-a")
+		odd := tr[tr.find(token.Token, 0, 1)]
+		odd.Token.Serial, odd.Token.Visit = serial, []token.ID{3, 2}
+		if r := (trace{odd}).check(mutex.Params{}); len(r.Violations) != want || want == 0 && r.Unstable != odd.Mark() {
+			t.Errorf("serial %d: %+v", serial, r)
+		}
+	}
+}
