@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,10 +15,10 @@ import (
 )
 
 type simArbiterCommand struct {
-	config         election.Config
-	faults         []string
-	schedule       uint64
-	output, record string
+	config   election.Config
+	faults   []string
+	schedule uint64
+	files    simFiles
 }
 
 func init() { registerSim(newSimArbiter) }
@@ -53,8 +50,7 @@ Faults:
 		RunE: c.run,
 	}
 	f := cmd.Flags()
-	f.StringVarP(&c.output, "output", "o", "", "write the capture to `FILE`, or - for standard output")
-	f.StringVar(&c.record, "record", "", "write the record to `FILE` rather than beside the capture")
+	c.files.addFlags(cmd)
 	rulesFlag(cmd, &c.config.Rules)
 	f.Uint64Var(&c.config.Seed, "seed", 1, "the same seed gives the same bytes")
 	f.IntVar(&c.config.Nodes, "nodes", 4, "how many nodes start")
@@ -81,17 +77,14 @@ func (c *simArbiterCommand) run(cmd *cobra.Command, _ []string) error {
 			return fmt.Errorf("--schedule draws its own --%s; give one or the other", drawn)
 		}
 	}
-	switch {
-	case c.output == "":
-		return errors.New("name the capture to write with -o FILE")
-	case filepath.Clean(c.record) == filepath.Clean(c.output):
-		return errors.New("--record and -o must name different files")
+	if err := c.files.check(); err != nil {
+		return err
 	}
 	if err := c.config.Check(); err != nil {
 		return err
 	}
 	var record election.Record
-	err := writeSimulated(cmd, c.output, func(w io.Writer) (err error) {
+	err := writeSimulated(cmd, c.files.output, func(w io.Writer) (err error) {
 		if cmd.Flags().Changed("schedule") {
 			record, err = election.RunSchedule(cmd.Context(), c.schedule, c.config.Rules, w)
 		} else {
@@ -107,23 +100,7 @@ func (c *simArbiterCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	say(cmd.ErrOrStderr(), "simulated", fmt.Sprintf("%s for %.0f s: %s, %s",
 		report.Count(len(record.Nodes), "node"), record.Duration/1000, report.Count(len(record.Failovers), "failover"), report.Count(record.Frames, "frame")))
-	return c.writeRecord(cmd, record)
-}
-
-func (c *simArbiterCommand) writeRecord(cmd *cobra.Command, record election.Record) error {
-	if c.record == "" {
-		// A pipe or a device has no "beside".
-		if info, err := os.Stat(c.output); c.output == "-" || err == nil && !info.Mode().IsRegular() {
-			return nil
-		}
-		c.record = strings.TrimSuffix(c.output, filepath.Ext(c.output)) + ".truth.json"
-	}
-	say(cmd.ErrOrStderr(), "record", c.record)
-	return writeSimulated(cmd, c.record, func(w io.Writer) error {
-		e := json.NewEncoder(w)
-		e.SetIndent("", "  ")
-		return e.Encode(record)
-	})
+	return writeRecord(cmd, c.files, record)
 }
 
 // interruption turns the error of a Ctrl-C into its exit code.
