@@ -7,7 +7,6 @@ import (
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/replay"
-	"github.com/willshark/willshark/replay/mutex"
 )
 
 // observe simulates c, and shows its capture to each observer.
@@ -35,7 +34,7 @@ func TestReplayBlamesNobody(t *testing.T) {
 	for seed := range *seeds {
 		c := randomConfig(seed)
 		c.Rounds, c.Notes, c.Corrupt = 800, seed/2%2 == 0, seed%5 == 4
-		told, untold := replay.NewChecker(replay.Config{Mutex: c.params()}), replay.NewChecker(replay.Config{Mutex: mutex.Params{}})
+		told, untold := replay.NewChecker(replay.Config{Mutex: c.params()}), replay.NewChecker(replay.Config{})
 		record := observe(t, c, told.Observe, untold.Observe)
 		for _, result := range []replay.Result{told.Finish(), untold.Finish()} {
 			if len(result.Violations) > 0 {

@@ -61,11 +61,11 @@ func (k *corrupter) start(id token.ID) mutex.Start {
 // tokens returns hops that are in flight as the run starts.
 func (k *corrupter) tokens() []*token.Message {
 	var all []*token.Message
-	for i := range 1 + k.IntN(k.members) {
+	for range 1 + k.IntN(k.members) {
 		from := k.IntN(k.members)
 		t := &token.Message{
 			Type: token.Token, Sender: token.ID(from), Receiver: token.ID((from + 1 + k.IntN(max(1, k.members-1))) % k.members),
-			Phase: k.phase(), Serial: 1<<31 + uint32(i), Hop: uint16(1 + k.IntN(int(k.params.HopLimit))),
+			Phase: k.phase(), Serial: k.Uint32(), Hop: uint16(1 + k.IntN(int(k.params.HopLimit))),
 			Ring: k.list(), Visit: k.list(), Route: k.list(),
 		}
 		if place := slices.Index(t.Ring, t.Receiver); place >= 0 && k.IntN(4) != 0 {
