@@ -15,6 +15,8 @@ type draft struct {
 	noted  decode.Mark // its first note
 	stays  []*stay
 	leader *stay // p0's
+	// tainted is set if a corrupt token had its number: p0 collects such a one's lists too.
+	tainted bool
 	walk
 }
 
@@ -46,21 +48,22 @@ type walk struct {
 
 // trip is one token.
 type trip struct {
-	seen decode.Mark
-	end  Hop
-	hops int
+	seen   decode.Mark
+	minted bool // seen is its first hop
+	end    Hop
+	hops   int
 }
 
 // part is one node's part in a walk.
 type part struct {
-	heard            decode.Mark // its last hop
-	offered, passed  decode.Mark // the first hop to it as the head, and from it with its mark
-	offeredAt        uint16      // the hop count of the former
-	unmarked         decode.Mark // its last hop before passed
-	visited          decode.Mark // the first hop with its mark
-	returned, routed decode.Mark // the first hops to p0 with it in the visit list, and in the route
-	collected        bool        // p0 sent on a token with it in the route
-	outOfStep        bool        // it marked a token and kept out of the route
+	heard             decode.Mark // its last hop
+	offered, passed   decode.Mark // the first hop to it as the head, and from it with its mark
+	offeredAt         uint16      // the hop count of the former
+	unmarked          decode.Mark // its last hop before passed
+	visited           decode.Mark // the first hop with its mark
+	returned, routed  decode.Mark // the first hops to p0 with it in the visit list, and in the route
+	ticked, collected bool        // p0 sent on a token with it in the visit list, and in the route
+	outOfStep         bool        // it marked a token and kept out of the route
 }
 
 func (d *draft) start() decode.Mark {
@@ -121,7 +124,7 @@ func (w *walk) add(t *token.Message, at decode.Mark) bool {
 		if len(w.trips) == maxTrips {
 			return false
 		}
-		tr = &trip{seen: at}
+		tr = &trip{seen: at, minted: mints(t)}
 		w.trips = append(w.trips, tr)
 	}
 	if tr.hops++; t.Hop > tr.end.Count {
@@ -166,6 +169,9 @@ func (w *walk) readLists(t *token.Message, at decode.Mark) {
 			p.routed = cmp.Or(p.routed, at)
 		}
 	case t.Sender == 0:
+		for _, id := range t.Visit {
+			w.edit(id).ticked = true
+		}
 		for _, id := range t.Route {
 			w.edit(id).collected = true
 		}
@@ -179,8 +185,8 @@ func (w *walk) readLists(t *token.Message, at decode.Mark) {
 	}
 }
 
-// cover returns the hop with which the last member's mark went back to p0, or zero.
-func (w *walk) cover() (at decode.Mark) {
+// cover returns the last hop to p0 before end, if every member's mark went back to it.
+func (w *walk) cover(end decode.Mark) (at decode.Mark) {
 	for _, id := range w.ring {
 		returned := w.of(id).returned
 		if returned.Frame == 0 {
@@ -188,7 +194,30 @@ func (w *walk) cover() (at decode.Mark) {
 		}
 		at = later(at, returned)
 	}
+	for _, t := range w.trips {
+		if t.end.Receiver == 0 && t.end.Frame < end.Frame {
+			at = later(at, t.end.Mark)
+		}
+	}
 	return at
+}
+
+// period returns the time between the last two tokens, or 0. The first leaves later, after p0's stay.
+func (w *walk) period() time.Duration {
+	a, b := w.trip(w.last-1), w.trip(w.last)
+	if a == nil || b == nil || !a.minted || !b.minted || w.last-1 == w.first {
+		return 0
+	}
+	return max(0, b.seen.Time-a.seen.Time)
+}
+
+// pace returns the mean time of a hop, or 0.
+func (w *walk) pace() time.Duration {
+	var total, hops time.Duration
+	for _, t := range w.trips {
+		total, hops = total+t.end.Time-t.seen.Time, hops+time.Duration(t.hops-1)
+	}
+	return total / max(1, hops)
 }
 
 func (w *walk) missingHops() (n int) {

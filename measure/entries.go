@@ -54,7 +54,7 @@ func (m *Tokens) entries(p *Phase, next *draft) []*stay {
 		} else if part.offeredAt == m.hopLimit && int(m.hopLimit) >= 3*len(ring) && p.Ending == TimedOut {
 			e.Proof = cmp.Or(proof, part.offered) // a token's last receiver processes it, and leaves no mark
 		}
-		if e.Proof.Frame != 0 && (id == 0 || m.entered(id, part)) {
+		if e.Proof.Frame != 0 && (id == 0 || m.entered(p, id, part)) {
 			p.Entries = append(p.Entries, e)
 			m.node(id).serial++
 		}
@@ -85,7 +85,7 @@ func (m *Tokens) count(s *stay) {
 
 // entered decides for a node whose turn came without a note. It marks the
 // token even if its own phase is wrong, and then does not enter.
-func (m *Tokens) entered(id token.ID, part part) bool {
+func (m *Tokens) entered(p *Phase, id token.ID, part part) bool {
 	if part.outOfStep {
 		return false
 	}
@@ -96,7 +96,7 @@ func (m *Tokens) entered(id token.ID, part part) bool {
 			}
 		}
 	}
-	if m.summary.Notes == 0 || part.passed.Frame == 0 {
+	if m.summary.Notes == 0 || part.passed.Frame == 0 && (!m.corrupt || m.gappy(p)) {
 		return true
 	}
 	hurried := part.offered.Frame != 0 && part.passed.Frame > part.offered.Frame && part.passed.Time-part.offered.Time < m.section/2
@@ -142,13 +142,13 @@ func (m *Tokens) judgeTurn(p *Phase, s, before *stay, theirs part, trusted bool)
 	own := m.current.of(s.Node)
 	ahead := before != nil && before.Breach == "" && s.Enter.Frame != 0 && before.Enter.Frame != 0 && s.from < before.from
 	switch {
-	case s.Enter.Frame != 0 && own.unmarked.Frame > s.Enter.Frame && own.offered.Frame > own.unmarked.Frame && p.MissingHops == 0 &&
+	case s.Enter.Frame != 0 && own.unmarked.Frame > s.Enter.Frame && own.offered.Frame > own.unmarked.Frame && !m.gappy(p) &&
 		p.Tokens == 1 && (before == nil || ahead):
 		// It entered, forwarded the token unmarked, and only then became its head.
 		s.Breach, s.Proof = Early, own.offered
 	case ahead && trusted && shareClock(s, before, before.from-s.from):
 		s.Breach, s.Proof = Early, before.Enter
-	case before == nil && theirs.visited.Frame == 0 && own.unmarked.Frame > s.At().Frame && own.passed.Frame == 0 && p.MissingHops == 0:
+	case before == nil && theirs.visited.Frame == 0 && own.unmarked.Frame > s.At().Frame && own.passed.Frame == 0 && !m.gappy(p):
 		s.Breach, s.Proof = Unadmitted, own.unmarked
 	case before != nil && before.whole() && s.Enter.Frame != 0 && s.from < before.to:
 		m.inOrder = false

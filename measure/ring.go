@@ -3,6 +3,7 @@ package measure
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/token"
@@ -42,7 +43,7 @@ func (m *Tokens) close(next *draft) {
 		p.Strays = append(p.Strays, s.Entry)
 	}
 	m.findOverlaps(p, append(stays, strays...))
-	if m.returning = d.cover(); p.Ending != Completed {
+	if m.returning = d.cover(p.End); p.Ending != Completed {
 		m.returning = decode.Mark{}
 		m.chain++
 	}
@@ -75,23 +76,31 @@ func (m *Tokens) end(p *Phase, next *draft, joins []join) {
 			asked = append(asked, j.origin)
 		}
 	}
-	length, cover := p.End.Time-p.Start.Time, d.cover()
+	length, cover := p.End.Time-p.Start.Time, d.cover(p.End)
+	m.period = cmp.Or(d.period(), m.period)
+	made := 0 // tokens, if known
+	if rings && m.begun {
+		made = int(next.first - d.first)
+	}
 	switch {
 	case len(dropped) > 0:
-		if p.Ending = TimedOut; p.Timed {
-			m.window = p.Duration
-		}
-	case rings && len(d.ring) > 1 && len(asked) == 0, rings && m.begun && next.first == d.first+1:
+		p.Ending = TimedOut
+	case rings && len(d.ring) > 1 && len(asked) == 0, made == 1:
 		p.Ending = Completed
 	case m.window > 0 && p.Timed:
 		// A phase that completes takes at most T, and the drain is about as long again.
 		if p.Ending = Completed; length > m.window*9/10 {
 			p.Ending = TimedOut
 		}
-	case cover.Frame != 0 && p.End.Time-cover.Time <= length/2:
+	case m.period > 0 && made > 0 && length > time.Duration(made+1)*m.period:
+		p.Ending = TimedOut // p0 had stopped making tokens
+	case cover.Frame != 0 && (p.End.Time-cover.Time <= max(3*d.pace(), length/16) || made == 2 && p.End.Time-cover.Time <= length/2):
 		p.Ending = Completed
-	case d.ring != nil && p.Timed && p.MissingHops == 0 && d.last > d.first:
+	case d.ring != nil && p.Timed && !m.gappy(p) && d.last > d.first:
 		p.Ending = TimedOut
+	}
+	if p.Ending == TimedOut && p.Timed {
+		m.window = p.Duration
 	}
 	switch {
 	case p.Ending == Completed, p.Ending == TimedOut && len(d.ring) == 1:
@@ -104,41 +113,50 @@ func (m *Tokens) end(p *Phase, next *draft, joins []join) {
 // remove lists those that a timeout dropped. One that had asked to join is back in the next ring already.
 func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 	d := m.current
-	m.tellVariant(next, dropped, asked)
+	if !d.tainted {
+		m.tellVariant(next, dropped, asked)
+	}
 	variant, _ := m.variants.verdict()
 	timeout := p.Start.Time + (p.End.Time-p.Start.Time)/2
-	inTime := func(at decode.Mark) bool { return at.Frame != 0 && at.Time <= timeout }
+	// p0 shows that a token arrived by sending it on, unless it was at the hop limit.
+	arrived := func(at decode.Mark) bool {
+		spent := slices.ContainsFunc(d.trips, func(t *trip) bool { return t.end.Mark == at && t.end.Count == m.hopLimit })
+		return at.Frame != 0 && at.Time <= timeout && (spent || m.gappy(p))
+	}
 	p.Removed, m.handedOn = []Removal{}, []token.ID{}
 	first := true
 	for _, id := range d.ring {
 		part := d.of(id)
-		missed := id != 0 && !inTime(part.returned)
-		due := missed && (first || variant == ChenWelch || !inTime(part.routed))
-		if !slices.Contains(dropped, id) && (!due || !slices.Contains(asked, id)) {
+		missed, unheard := id != 0 && !part.ticked && !arrived(part.returned), id != 0 && !part.collected && !arrived(part.routed)
+		due := missed && (first || unheard || variant == ChenWelch) || unheard && variant == Nishikawa
+		if first = first && !missed; !slices.Contains(dropped, id) && (!due || !slices.Contains(asked, id)) {
 			m.handedOn = append(m.handedOn, id)
 			continue
 		}
-		first = false
 		r := Removal{Node: id, LastHeard: m.node(id).Last}
-		// It forwarded the last token before the timeout, or spoke after that.
-		if last := d.trip(d.last); len(d.trips) > 1 && last != nil && slices.ContainsFunc(d.stamps, func(s token.Stamp) bool { return s.Node == id }) {
-			if r.Alive = last.end.Mark; part.heard.Frame >= last.seen.Frame {
-				r.Alive = part.heard
-			}
-		} else if r.LastHeard.Time > timeout {
+		// It was alive if it forwarded the last token before the timeout, or spoke after that.
+		switch last := d.trip(d.last); {
+		case r.LastHeard.Time > timeout, len(d.trips) > 1 && last != nil && r.LastHeard.Frame >= last.seen.Frame:
 			r.Alive = r.LastHeard
-		} else {
+		case len(d.trips) > 1 && last != nil && slices.ContainsFunc(d.stamps, func(s token.Stamp) bool { return s.Node == id }):
+			r.Alive = last.end.Mark
+		default:
 			r.Alive = next.of(id).heard
 		}
 		p.Removed = append(p.Removed, r)
 	}
 }
 
+// gappy reports whether the capture misses hops, so that a hop's absence proves nothing.
+func (m *Tokens) gappy(p *Phase) bool {
+	return p.MissingHops > 0 || m.summary.MissingHops*100 > m.summary.TokenHops
+}
+
 // findLost lists the tokens that stop short of p0 and of the hop limit, while the phase goes on.
 func (m *Tokens) findLost(p *Phase) {
 	d := m.current
-	if p.MissingHops > 0 || m.summary.MissingHops*100 > m.summary.TokenHops {
-		return // the capture misses hops, so it may have missed the next
+	if m.gappy(p) {
+		return
 	}
 	for _, t := range d.trips {
 		spent := int(t.end.Count) >= 2*len(d.ring) && t.end.Count == m.hopLimit

@@ -48,6 +48,12 @@ func (m *Tokens) steps(a, b *draft) int {
 	return 0
 }
 
+// genuine reports whether a draft that came before p0's note can be p0's, rather than a corrupt token's.
+func (m *Tokens) genuine(d *draft) bool {
+	leadsTo := func(a *draft) bool { return a != nil && a.vouched() && a.ring != nil && m.steps(a, d) > 0 }
+	return d.ring == nil || d.minted || d.first == 1 || leadsTo(m.current) || slices.ContainsFunc(m.drafts, leadsTo)
+}
+
 // settle emits the phases that have been over for long enough.
 func (m *Tokens) settle(now time.Duration) {
 	for {
@@ -97,8 +103,8 @@ func (m *Tokens) successor() (next, witness *draft) {
 	if m.current == nil {
 		return m.opening()
 	}
-	var anchor *draft
-	if anchor = m.nearest(m.current, (*draft).vouched); anchor != nil && m.steps(m.current, anchor) == 1 {
+	anchor := m.nearest(m.current, (*draft).vouched)
+	if anchor != nil && m.steps(m.current, anchor) == 1 {
 		return anchor, anchor
 	}
 	next = m.nearest(m.current, func(d *draft) bool {
@@ -129,8 +135,13 @@ func (m *Tokens) successor() (next, witness *draft) {
 func (m *Tokens) nearest(from *draft, eligible func(*draft) bool) (best *draft) {
 	fewest := 0
 	for _, d := range m.drafts {
-		if n := m.steps(from, d); n > 0 && (best == nil || n < fewest) && eligible(d) {
-			if best, fewest = d, n; n == 1 {
+		n := m.steps(from, d)
+		nearer := best == nil || n < fewest
+		if best != nil && best.minted && d.minted {
+			nearer = int32(d.first-best.first) < 0 // the numbers may have gone all the way round
+		}
+		if n > 0 && nearer && eligible(d) {
+			if best, fewest = d, n; n == 1 && (!d.minted || d.first == from.last+1) {
 				break
 			}
 		}

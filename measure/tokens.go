@@ -44,6 +44,7 @@ type past struct {
 	handedOn  []token.ID    // the members that the last phase left; nil if unknown
 	begun     bool          // the current phase's first token was captured
 	window    time.Duration // the length of a phase that times out, or 0
+	period    time.Duration // between two tokens of a phase, or 0
 	section   time.Duration // the shortest stay, or 0
 	highest   uint16        // phase number
 	hopLimit  uint16        // the highest hop count
@@ -123,12 +124,14 @@ func (m *Tokens) room(size, limit int, what string) bool {
 
 // find returns the newest open draft of a number that fits.
 func (m *Tokens) find(number uint16, fits func(d *draft, newer []*draft) bool) *draft {
+	afresh := false // p0 has started since, so its earlier phases only look the same
 	for i, d := range slices.Backward(m.drafts) {
-		if d.number == number && fits(d, m.drafts[i+1:]) {
+		if d.number == number && (!afresh || !d.vouched()) && fits(d, m.drafts[i+1:]) {
 			return d
 		}
+		afresh = afresh || d.leader != nil && d.leader.serial == 1 || d.minted && d.first == 1
 	}
-	if d := m.current; d != nil && d.number == number && fits(d, m.drafts) {
+	if d := m.current; d != nil && d.number == number && !afresh && fits(d, m.drafts) {
 		return d
 	}
 	return nil
@@ -215,7 +218,7 @@ func (m *Tokens) stay(t *token.Message, at decode.Mark) (s *stay) {
 	if s != nil {
 		return s
 	}
-	if d == nil || t.Sender == 0 && d.leader == nil && at.Time-d.start().Time > hold {
+	if d == nil || t.Sender == 0 && d.leader == nil && !m.genuine(d) {
 		d = m.open(t.Phase)
 	}
 	if !m.room(len(d.stays), maxStays, "entries") {

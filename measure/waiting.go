@@ -156,6 +156,9 @@ func (m *Tokens) takeStrays() (stays []*stay) {
 		m.summary.StrayHops += d.hops
 		stale := m.current != nil && m.steps(d, m.current) > 0
 		m.corrupt = m.corrupt || !stale && d.ring != nil
+		if m.current != nil && d.number == m.current.number {
+			m.current.tainted = true
+		}
 		m.hearAll(d)
 		for _, s := range d.stays {
 			r := m.node(s.Node)

@@ -142,7 +142,7 @@ func NewTokens(s *measure.TokenSummary) Tokens {
 	t.caution(len(t.Waiting.NeverEntered) > 0, "Never entered, and so in neither mean: %s.", Nodes(t.Waiting.NeverEntered))
 	t.caution(len(unheard) > 0, "Silent for a while, which counts as waiting though they may have been switched off: %s.", Nodes(unheard))
 	t.caution(s.Blind > 0, "Waiting times leave out %.3f ms in which the capture misses whole phases or their tokens.", Millis(s.Blind, true))
-	t.caution(s.MissingHops > 0, "The capture misses at least %s; merge the files of all nodes to see them all.", Count(s.MissingHops, "hop"))
+	t.caution(s.MissingHops > 0, "The capture misses at least %s, so it may miss entries too; merge the files of all nodes.", Count(s.MissingHops, "hop"))
 	t.caution(s.StrayHops > 0, "Stale or corrupt tokens made %s, which belong to no phase.", Count(s.StrayHops, "hop"))
 	for _, limit := range s.Limits {
 		t.caution(true, "Limit reached: %s.", limit)

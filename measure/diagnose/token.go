@@ -13,9 +13,9 @@ var (
 	mutexOverlap = define("mutex-overlap", Error,
 		"Enter only on the token that admits the node, hold all tokens until it leaves, and set d above the longest hop. After a corrupt start, overlaps must stop within a few W.")
 	outOfTurn = define("out-of-turn", Error,
-		"Check the node's test for entering: it must be the token's head, and the token's phase one above its own.")
+		"Check the node's test for entering: it must be the token's head, and the token's phase one above its own. After a corrupt start, stray tokens may admit it for a few W.")
 	tokenLost = define("token-lost", Warning,
-		"Look at the link between the two nodes, and preload neighbour addresses so that ARP holds no token back. A shorter token period mends a loss sooner.")
+		"Look at the link between the two nodes and whether the receiver had a neighbour, and preload neighbour addresses so that ARP holds no token back. A shorter token period mends a loss sooner.")
 	liveNodeRemoved = define("live-node-removed", Warning,
 		"Use the nishikawa variant, which keeps the nodes that a token has met. If it is in use, raise the hop limit and the timeout, or look for lost tokens.")
 	nodeStarved = define("node-starved", Warning,
