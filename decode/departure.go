@@ -199,7 +199,7 @@ func died(owners []*Connection, e *Event) *Connection {
 			if silent == nil || c.LastPacket.Frame < silent.LastPacket.Frame {
 				silent = c
 			}
-		case e.Frame.Time-end.Time <= willFollows+c.willDelay && (ended == nil || end.Frame < ended.Ended().Frame):
+		case e.Frame.Time-end.Time <= willFollows+c.willDelay && (ended == nil || likelier(c, ended)):
 			ended = c
 		}
 	}
@@ -207,6 +207,15 @@ func died(owners []*Connection, e *Event) *Connection {
 		return ended
 	}
 	return silent
+}
+
+// likelier orders two ended connections. One that ended for no known cause
+// comes last: a broker that is killed closes it, and sends no will.
+func likelier(a, b *Connection) bool {
+	if known := trigger(a, 0) != ByUnknown; known != (trigger(b, 0) != ByUnknown) {
+		return known
+	}
+	return a.Ended().Frame < b.Ended().Frame
 }
 
 // trigger names the first cause that the connection shows before its will.

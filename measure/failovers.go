@@ -158,6 +158,8 @@ func (m *Failovers) announcement(e *decode.Event) {
 	}
 	a, node := m.open, e.Arbiter.Node
 	switch {
+	case !e.FromBroker && (e.Conn.BrokerClosed.Frame != 0 || e.Conn.ClientReset):
+		// The broker never read it.
 	case !e.FromBroker:
 		if m.arbiter = node; a != nil {
 			a.announce(e)
