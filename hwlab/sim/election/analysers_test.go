@@ -106,12 +106,25 @@ func check(t *testing.T, file []byte, rules elect.Rules) replay.Result {
 	return checker.Finish()
 }
 
-// agree holds failover and replay against a run, and returns how many failovers it had.
-func agree(t *testing.T, config election.Config) int {
-	file, record := simulate(t, config)
+func equalFailovers(t *testing.T, file []byte, record election.Record) {
 	if diff := cmp.Diff(record.Failovers, measured(t, file), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("-record +measured:\n%s", diff)
 	}
+}
+
+func schedule(t *testing.T, seed uint64, rules elect.Rules) ([]byte, election.Record) {
+	var b bytes.Buffer
+	record, err := election.RunSchedule(t.Context(), seed, rules, &b)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b.Bytes(), record
+}
+
+// agree holds failover and replay against a run, and returns how many failovers it had.
+func agree(t *testing.T, config election.Config) int {
+	file, record := simulate(t, config)
+	equalFailovers(t, file, record)
 	if r := check(t, file, config.Rules); r.Verdict != replay.Conforms {
 		t.Errorf("%s: %+v %+v", r.Verdict, r.Violations, r.Stretches)
 	}
@@ -152,6 +165,13 @@ func TestRareRaces(t *testing.T) {
 	}
 }
 
+func TestFailoversAroundABrokersRestart(t *testing.T) {
+	file, record := schedule(t, 121, elect.Paper) // a will soon after it is not of a connection that it closed
+	equalFailovers(t, file, record)
+	file, record = schedule(t, 135, elect.Hardened) // an announcement to a closed socket elects nobody
+	equalFailovers(t, file, record)
+}
+
 func TestAnnouncementIsInferredAcrossBrokerRestarts(t *testing.T) {
 	config := plain(0, elect.Hardened, election.BrokerWipe)
 	config.Loss, config.KeepAlive = 0.03, 4*time.Second
@@ -172,11 +192,8 @@ func TestOverlappingFaultsConform(t *testing.T) {
 		// In schedule 271 a node that reconnects still holds a rival whose will it missed.
 		for seed := uint64(271); seed < 271+25**seeds; seed++ {
 			t.Run(fmt.Sprint(rules, "/", seed), func(t *testing.T) {
-				var b bytes.Buffer
-				if _, err := election.RunSchedule(t.Context(), seed, rules, &b); err != nil {
-					t.Fatal(err)
-				}
-				if r := check(t, b.Bytes(), rules); r.Verdict == replay.Violates {
+				file, _ := schedule(t, seed, rules)
+				if r := check(t, file, rules); r.Verdict == replay.Violates {
 					t.Errorf("%+v", r.Violations)
 				}
 			})

@@ -50,11 +50,9 @@ func (s *session) watch() {
 func (s *session) read(_ *socket, p *packet) { s.after(brokerWork, func() { s.handle(p) }) }
 
 func (s *session) ended(_ *socket, wasReset bool) {
-	trigger := "unknown"
+	trigger := "close"
 	if wasReset {
 		trigger = "reset"
-	} else if s.server.alive {
-		trigger = "close"
 	}
 	s.after(brokerWork, func() { s.drop(trigger) })
 }

@@ -209,8 +209,8 @@ func (l *log) close() {
 	}
 	f.Outcome, f.Nodes = []string{"stalled", "resolved", "split"}[min(len(f.Announcers), 2)], []Row{}
 	for _, c := range f.order {
-		if v := f.views[c]; v.announced || v.hasWill && c.node != f.died.node {
-			f.Nodes = append(f.Nodes, v.row(c.node.name))
+		if v := f.views[c]; v.announced || v.hasWill && (c.node != f.died.node || slices.Contains(f.Announcers, c.node.name)) {
+			f.Nodes = append(f.Nodes, v.row(c.node.name, slices.Contains(f.Announcers, c.node.name)))
 		}
 	}
 	slices.SortStableFunc(f.Nodes, func(a, b Row) int {
@@ -219,15 +219,15 @@ func (l *log) close() {
 	l.Failovers = append(l.Failovers, f.Failover)
 }
 
-func (v *view) row(name string) Row {
+func (v *view) row(name string, announcer bool) Row {
 	r := Row{Node: name, Role: "follower"}
-	if v.announced {
+	if announcer {
 		r.Role = "arbiter"
 	}
 	if v.will.frame != 0 {
 		r.WillFrame = &v.will.frame
 	}
-	i := slices.IndexFunc(v.announcements, func(a mark) bool { return !v.announced || a.node == name })
+	i := slices.IndexFunc(v.announcements, func(a mark) bool { return !announcer || a.node == name })
 	if i < 0 {
 		return r
 	}

@@ -137,7 +137,7 @@ func (s *socket) restartTimer() {
 	}
 	w := s.conn
 	rto := minRTO + 2*(w.node.link.delay+w.Jitter) + w.DelayedACK
-	if s.resendAt = w.now + min(rto<<s.resends, maxRTO); s.wakeAt == 0 || s.resendAt < s.wakeAt {
+	if s.resendAt = w.now + min(rto<<min(s.resends, maxResends), maxRTO); s.wakeAt == 0 || s.resendAt < s.wakeAt {
 		s.sleep()
 	}
 }
@@ -155,7 +155,7 @@ func (s *socket) wake() {
 	case !s.alive || s.resendAt == 0:
 	case s.resendAt > s.conn.now:
 		s.sleep()
-	case s.resends == maxResends:
+	case s.resends >= maxResends && (!s.atBroker || s.owner == nil): // at the broker, the keepalive comes first
 		s.alive = false
 		s.end(false)
 	default:
