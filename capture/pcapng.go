@@ -29,6 +29,7 @@ const (
 	optionTimeOffset = 14
 
 	maxInterfaces = 4096
+	anySize       = -1
 )
 
 var errShortBlock = errors.New("a block is too short for its contents")
@@ -43,11 +44,12 @@ type ngInterface struct {
 
 // pcapng reads the blocks of a pcapng file.
 type pcapng struct {
-	order      endian
-	interfaces []ngInterface
-	earlier    int // interfaces of the sections before this one
-	last       time.Duration
-	dropped    int // by all interfaces
+	order       endian
+	interfaces  []ngInterface
+	earlier     int // interfaces of the sections before this one
+	last        time.Duration
+	dropped     int // by all interfaces
+	application string
 }
 
 func (p *pcapng) header(ctx context.Context, in *input) error {
@@ -115,6 +117,9 @@ func (p *pcapng) section(b []byte) error {
 	if major := p.order.u16(b[4:]); major != 1 {
 		return fmt.Errorf("pcapng version %d is not known", major)
 	}
+	if name, _ := p.option(b[16:], optionUserAppl, anySize); p.application == "" {
+		p.application = string(name)
+	}
 	p.earlier = (p.earlier + len(p.interfaces)) % maxInterfaces
 	p.interfaces = p.interfaces[:0]
 	return nil
@@ -151,7 +156,7 @@ func (p *pcapng) option(b []byte, code uint16, size int) (value []byte, _ error)
 		if 4+n > len(b) {
 			return nil, errShortBlock
 		}
-		if p.order.u16(b) == code && n == size {
+		if p.order.u16(b) == code && (n == size || size == anySize) {
 			value = b[4 : 4+n]
 		}
 		b = b[4+padded(n):]

@@ -133,6 +133,17 @@ func (r *Reader) Dropped() (n int) {
 	return n
 }
 
+// Application returns the program that the first file names as its writer, or "".
+// Our simulators say here that a capture is simulated. A stream must have been read from.
+func (r *Reader) Application() string {
+	if len(r.files) > 0 {
+		if p, ok := r.files[0].format.(*pcapng); ok {
+			return p.application
+		}
+	}
+	return ""
+}
+
 // Rewind starts again at the first frame. With a stream it does nothing and returns false.
 func (r *Reader) Rewind() bool {
 	if r.streams {

@@ -1,11 +1,51 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
 
 	"github.com/willshark/willshark/capture"
 )
+
+// writeOutput gives write a buffered file at path, or standard output for "-".
+// A file is replaced only once all is written, so a failure loses nothing.
+func writeOutput(cmd *cobra.Command, path string, write func(io.Writer) error) error {
+	buffered := func(w io.Writer) error {
+		b := bufio.NewWriterSize(w, 1<<16)
+		return cmp.Or(write(b), b.Flush())
+	}
+	if path == "-" {
+		if isTerminal(cmd.OutOrStdout()) {
+			return errors.New("standard output is a terminal; pipe it, or name a file with -o")
+		}
+		return buffered(cmd.OutOrStdout())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	partial, flags := fmt.Sprintf("%s.%d.partial", path, os.Getpid()), os.O_WRONLY|os.O_CREATE|os.O_EXCL
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		partial, flags = path, os.O_WRONLY // a pipe or a device is written to, never replaced
+	}
+	f, err := os.OpenFile(partial, flags, 0o666)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	if err = cmp.Or(buffered(f), f.Close()); partial == path {
+		return err
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(partial))
+	}
+	return os.Rename(partial, path)
+}
 
 // checkOutput refuses an output path that would overwrite one of the captures in args.
 func checkOutput(path string, args []string) error {

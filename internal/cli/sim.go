@@ -1,11 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
-	"io"
-	"os"
-
 	"github.com/spf13/cobra"
 )
 
@@ -30,26 +25,4 @@ the same bytes, and each capture says in its metadata that it is simulated.`,
 		cmd.AddCommand(build())
 	}
 	return cmd
-}
-
-// writeSimulated gives write a buffered file at path, or standard output for "-".
-func writeSimulated(cmd *cobra.Command, path string, write func(io.Writer) error) (err error) {
-	w := cmd.OutOrStdout()
-	switch {
-	case path != "-":
-		f, openErr := os.Create(path)
-		if openErr != nil {
-			return openErr
-		}
-		defer func() { err = errors.Join(err, f.Close()) }()
-		w = f
-	case isTerminal(w):
-		return errors.New("standard output is a terminal; pipe it, or name a file with -o")
-	}
-	buffered := bufio.NewWriterSize(w, 1<<16)
-	err = write(buffered)
-	if flushed := buffered.Flush(); err == nil { // a failed write would be reported twice
-		err = flushed
-	}
-	return err
 }

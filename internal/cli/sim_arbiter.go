@@ -84,7 +84,7 @@ func (c *simArbiterCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	var record election.Record
-	err := writeSimulated(cmd, c.files.output, func(w io.Writer) (err error) {
+	err := writeOutput(cmd, c.files.output, func(w io.Writer) (err error) {
 		if cmd.Flags().Changed("schedule") {
 			record, err = election.RunSchedule(cmd.Context(), c.schedule, c.config.Rules, w)
 		} else {

@@ -74,8 +74,8 @@ func (c *simExperimentCommand) run(cmd *cobra.Command, _ []string) error {
 	summary := journal.Summary()
 	csv, figure := filepath.Join(c.folder, "summary.csv"), filepath.Join(c.folder, "figure3.svg")
 	if err := errors.Join(
-		writeSimulated(cmd, csv, func(w io.Writer) error { return summary.Print(report.NewPrinter(w, report.AsCSV)) }),
-		writeSimulated(cmd, figure, summary.Figure),
+		writeOutput(cmd, csv, func(w io.Writer) error { return summary.Print(report.NewPrinter(w, report.AsCSV)) }),
+		writeOutput(cmd, figure, summary.Figure),
 		summary.Print(report.NewPrinter(stdout{cmd}, c.format)),
 	); err != nil {
 		return err

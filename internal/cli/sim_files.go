@@ -38,7 +38,7 @@ func writeRecord[T any](cmd *cobra.Command, f simFiles, record T) error {
 		f.record = strings.TrimSuffix(f.output, filepath.Ext(f.output)) + ".truth.json"
 	}
 	say(cmd.ErrOrStderr(), "record", f.record)
-	return writeSimulated(cmd, f.record, func(w io.Writer) error {
+	return writeOutput(cmd, f.record, func(w io.Writer) error {
 		e := json.NewEncoder(w)
 		e.SetIndent("", "  ")
 		return e.Encode(record)

@@ -81,7 +81,7 @@ func (c *simTokenCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	var record *manet.Record
-	err := writeSimulated(cmd, c.files.output, func(w io.Writer) (err error) {
+	err := writeOutput(cmd, c.files.output, func(w io.Writer) (err error) {
 		record, err = manet.Run(cmd.Context(), config, w)
 		return err
 	})
