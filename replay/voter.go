@@ -111,7 +111,7 @@ func (v *voter) receive(e *decode.Event) {
 		v.see(e.Mark())
 	case m.Kind == arbiter.Register && m.Node == v.name:
 		v.unechoed = v.unechoed[slices.Index(v.unechoed, m.RTT)+1:]
-	case m.Kind == arbiter.Register && m.Node == arbiterBefore:
+	case m.Kind == arbiter.Register && m.Node == arbiterBefore && v.Rules == elect.Paper:
 		v.settled = true
 	case m.Kind == arbiter.Will && m.Node == arbiterBefore && !retained:
 		v.selected, v.settled = true, true

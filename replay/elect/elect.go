@@ -34,7 +34,7 @@ type Node struct {
 
 	listening   bool
 	listenUntil time.Duration
-	unheard     bool // its arbiter is from a retained announcement, and has not registered
+	unheard     bool // its arbiter is from a retained announcement, and has not greeted it
 }
 
 // New returns a node that has just been switched on.
@@ -125,8 +125,6 @@ func (n *Node) onRegistration(node string, rtt time.Duration, out []Output) []Ou
 		return out
 	}
 	switch {
-	case node == n.arbiter:
-		n.unheard = false
 	case n.phase == Selection:
 		// Ours: the node that was lowest a moment ago may not have been selecting yet.
 		return n.choose(SelectAgain, out)
@@ -152,7 +150,7 @@ func (n *Node) onWill(node string, out []Output) []Output {
 // onAnnouncement is rule 5: the last one delivered stands.
 func (n *Node) onAnnouncement(node string, retained bool) {
 	n.phase, n.arbiter, n.claimed = Application, node, false
-	n.unheard = retained && n.rules == Hardened && node != n.name // ours: it may be long dead
+	n.unheard = retained && n.rules == Hardened && node != n.name // ours: it may be dead, or deposed
 }
 
 func (n *Node) beginSelection(rule Rule, out []Output) []Output {

@@ -120,6 +120,9 @@ func TestHardenedNodesComeToAgree(t *testing.T) {
 	if got := all(elect.Hardened); got.Agreed != schedules {
 		t.Errorf("hardened: %+v", got)
 	}
+	if _, record := schedule(t, 31060, elect.Hardened); record.Ending != election.Agreed {
+		t.Errorf("a newcomer follows a deposed arbiter: %s", record.Ending)
+	}
 	if got := all(elect.Paper); min(got.Agreed, got.NoArbiter, got.DeadArbiter, got.Disagreement, got.TwoAnnounced) == 0 {
 		t.Errorf("the schedules no longer find each hole of the paper's rules: %+v", got)
 	}
