@@ -133,6 +133,10 @@ func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 			m.handedOn = append(m.handedOn, id)
 			continue
 		}
+		if m.gappy(p) && !slices.Contains(dropped, id) && (variant != ChenWelch || len(p.Removed) == 0) {
+			p.Removed, m.handedOn = nil, nil // it rests on what p0 received, which the capture may lack
+			return
+		}
 		r := Removal{Node: id, LastHeard: m.node(id).Last}
 		// It was alive if it forwarded the last token before the timeout, or spoke after that.
 		switch last := d.trip(d.last); {

@@ -61,7 +61,10 @@ func (m *Tokens) settle(now time.Duration) {
 		next, witness := m.successor()
 		switch {
 		case next == nil && full:
-			m.reject(m.drafts[0])
+			// Searching is dear, so make room for many.
+			for len(m.drafts) > maxDrafts/2 {
+				m.reject(m.drafts[0])
+			}
 			continue
 		case next == nil:
 			m.due = never

@@ -115,7 +115,7 @@ func (m *Tokens) Flush() {
 
 func (m *Tokens) room(size, limit int, what string) bool {
 	if size >= limit {
-		if text := fmt.Sprintf("more than %d %s in a phase; the rest are left out", limit, what); !slices.Contains(m.summary.Limits, text) {
+		if text := fmt.Sprintf("more than %d %s in a phase; the rest are left out of it", limit, what); !slices.Contains(m.summary.Limits, text) {
 			m.summary.Limits = append(m.summary.Limits, text)
 		}
 	}
@@ -148,7 +148,7 @@ func (m *Tokens) token(t *token.Message, at decode.Mark) {
 		return d.trip(t.Serial) != nil && (d.minted || !mints(t) || slices.Equal(d.ring, t.Ring))
 	})
 	if d == nil || mints(t) {
-		d, m.due = cmp.Or(d, m.home(t)), at.Time
+		d, m.due = cmp.Or(d, m.home(t)), min(m.due, at.Time+hold/2)
 	}
 	if d == nil {
 		d = m.open(t.Phase)
@@ -226,7 +226,7 @@ func (m *Tokens) stay(t *token.Message, at decode.Mark) (s *stay) {
 	}
 	s = &stay{Entry: Entry{Node: t.Sender}, serial: t.Serial}
 	if len(d.stays) == 0 || t.Sender == 0 {
-		m.due = at.Time
+		m.due = min(m.due, at.Time+hold/2)
 	}
 	if d.stays, d.noted = append(d.stays, s), cmp.Or(d.noted, at); t.Sender == 0 && d.leader == nil {
 		d.leader = s

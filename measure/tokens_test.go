@@ -95,7 +95,10 @@ func TestPhasesComeWhileTheCaptureRuns(t *testing.T) {
 	}
 	count := 0
 	m := measure.NewTokens(func(measure.Phase) { count++ })
-	for e := range decode.Events(t.Context(), r.Source(), decode.Config{}) {
+	for e, err := range decode.Events(t.Context(), r.Source(), decode.Config{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		m.Observe(e)
 	}
 	if count < 700 {
@@ -137,4 +140,15 @@ func FuzzTokens(f *testing.F) {
 			t.Errorf("%d hops in phases, and %+v", hops, s)
 		}
 	})
+}
+
+// BenchmarkStrayTokens is the worst case of the search for the next phase: no token follows another.
+func BenchmarkStrayTokens(b *testing.B) {
+	random, m := rand.New(rand.NewPCG(5, 6)), measure.NewTokens(func(measure.Phase) {})
+	e := decode.Event{Kind: decode.Other, Token: &token.Message{Type: token.Token, Sender: 1, Hop: 2, Ring: []token.ID{0, 1}}}
+	for b.Loop() {
+		e.Frame.Number, e.Frame.Time = e.Frame.Number+1, e.Frame.Time+time.Millisecond
+		e.Token.Phase, e.Token.Serial = uint16(random.Uint32()), random.Uint32()
+		m.Observe(&e)
+	}
 }
