@@ -128,7 +128,10 @@ func (c *casting) castWill() {
 // familiar reports whether nodes publish the like of s. What was published
 // just before the capture began looks unpublished too.
 func (c *casting) familiar(s *sample) bool {
-	return slices.ContainsFunc(c.groups, func(g *group) bool { return g.fine && count(g.shape.exact(), []*sample{s}) > 0 })
+	return slices.ContainsFunc(c.groups, func(g *group) bool {
+		// A topic that is only a name fits every topic of one level.
+		return g.fine && (g.shape.topic != template.Node || c.nodes[s.topic]) && count(g.shape.exact(), []*sample{s}) > 0
+	})
 }
 
 // stranger returns an unknown name that stands in s where registrations have theirs, or "".
