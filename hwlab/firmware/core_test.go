@@ -21,7 +21,7 @@ import (
 const (
 	warnings   = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
 	sanitizers = "-g -fsanitize=address,undefined -fno-sanitize-recover=all"
-	coreFiles  = "arbiter/elect.c arbiter/name.c arbiter/wire.c"
+	coreFiles  = "arbiter/elect.c arbiter/elect_name.c arbiter/elect_wire.c"
 )
 
 var codec, _ = arbiter.NewCodec(arbiter.Default())

@@ -1,6 +1,6 @@
 /* The election's messages as MQTT topics and payloads: the profile "default" of docs/profiles.md. */
-#ifndef WIRE_H
-#define WIRE_H
+#ifndef ELECT_WIRE_H
+#define ELECT_WIRE_H
 
 #include "elect.h"
 

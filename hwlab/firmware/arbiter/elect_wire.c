@@ -1,4 +1,4 @@
-#include "wire.h"
+#include "elect_wire.h"
 
 #define LONGEST_NUMBER 40
 /* A sentinel such as 1e38 must still compare as the slowest. */
