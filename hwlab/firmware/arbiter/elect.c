@@ -116,9 +116,7 @@ static void on_registration(elect_node *n, const elect_name *node, int64_t rtt_n
   if (newcomer) n->known++;
   n->table[i] = (elect_candidate){*node, rtt_ns};
   if (!hardened(n)) return;
-  if (same(node, &n->arbiter)) {
-    n->unheard = false;
-  } else if (n->phase == ELECT_SELECTION) {
+  if (n->phase == ELECT_SELECTION) {
     choose(n, "select-again", out);
   } else if (newcomer && !same(node, &n->name) && same(&n->arbiter, &n->name)) {
     publish(n, ELECT_ANNOUNCE, "greet-newcomer", out);

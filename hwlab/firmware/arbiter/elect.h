@@ -75,7 +75,7 @@ typedef struct {
   bool claimed; /* it has announced itself, and awaits the echo */
   bool listening;
   uint64_t listen_until;
-  bool unheard; /* its arbiter is from a retained announcement, and has not registered */
+  bool unheard; /* its arbiter is from a retained announcement, and has not greeted it */
 } elect_node;
 
 /* Switches a node on. A period of 0 is one second. */
