@@ -33,7 +33,7 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
-	err := newRoot().ExecuteContext(ctx)
+	err := NewRoot().ExecuteContext(ctx)
 	if code, said := errors.AsType[exit](err); said || err == nil {
 		return int(code)
 	}
@@ -48,15 +48,18 @@ var commands []func() *cobra.Command
 
 func register(build func() *cobra.Command) { commands = append(commands, build) }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the whole tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "willshark",
 		Short: "Measure, debug and replay MQTT failovers and token rings from packet captures",
 		Example: `  willshark demo
   willshark failover run.pcap`,
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
