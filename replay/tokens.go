@@ -92,7 +92,8 @@ func (x *tokens) hop(m *token.Message, at decode.Mark) {
 	if w != nil && m.Hop <= w.last.Hop && (m.Hop == 1 || m.Phase != w.last.Phase || !slices.Equal(m.Ring, w.last.Ring)) && !x.overtaken(w, m) {
 		w = nil
 	}
-	result, before := "", (*token.Message)(nil)
+	var result string
+	var before *token.Message
 	if w != nil {
 		before = w.last
 	}

@@ -115,7 +115,7 @@ func (in *input) runs(cmd *cobra.Command, args []string) ([]*run, error) {
 	}
 	if !in.each {
 		if n := len(all.Files()); n > 1 && cmd.Flags().Lookup("each") != nil {
-			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run; --each keeps them apart", n))
+			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run; if they are separate runs, use --each", n))
 		}
 		return []*run{{open: func() (source, error) { return all, nil }, config: config, quiet: in.quiet}}, nil
 	}
