@@ -1,0 +1,74 @@
+package virtual
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/willshark/willshark/hwlab/internal/lan"
+	"github.com/willshark/willshark/internal/child"
+	"github.com/willshark/willshark/replay/elect"
+)
+
+// lastWords is how long the output of a program may outlast it.
+const lastWords = time.Second
+
+// program is a node that is somebody else's executable. What it prints is its serial log.
+func program(template []string, config elect.Config, broker netip.AddrPort) (firmware, error) {
+	if len(template) == 0 {
+		return nil, errors.New("a node's program is empty")
+	}
+	if _, err := exec.LookPath(template[0]); err != nil {
+		return nil, fmt.Errorf("the program of %s: %w", config.Name, err)
+	}
+	if all := strings.Join(template, " "); !strings.Contains(all, "{broker}") && !strings.Contains(all, "{port}") {
+		return nil, fmt.Errorf("the program of %s is not told where the broker is; put {broker}, or {host} and {port}, among its arguments", config.Name)
+	}
+	return func(ctx context.Context, host lan.Host, print func(string)) (func() error, error) {
+		route, err := host.Route(broker)
+		fill := strings.NewReplacer("{broker}", route.String(), "{host}", route.Addr().String(),
+			"{port}", strconv.Itoa(int(route.Port())), "{name}", config.Name, "{rules}", string(config.Rules))
+		cmd := exec.CommandContext(ctx, template[0])
+		for _, argument := range template[1:] {
+			cmd.Args = append(cmd.Args, fill.Replace(argument))
+		}
+		return func() error { return host.Do(func() error { return execute(cmd, print) }) }, err
+	}, nil
+}
+
+func execute(cmd *exec.Cmd, print func(string)) error {
+	output, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd.Stdout, cmd.Stderr = w, w
+	wait, err := child.Start(cmd)
+	if w.Close(); err != nil {
+		return err
+	}
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		for lines := bufio.NewReader(output); ; {
+			text, _, err := lines.ReadLine() // a very long line comes in pieces
+			if err != nil {
+				return
+			}
+			print(string(text))
+		}
+	}()
+	err = wait()
+	select {
+	case <-read:
+	case <-time.After(lastWords):
+	}
+	return err
+}
