@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/willshark/willshark/hwlab/internal/lan"
@@ -44,31 +45,20 @@ func program(template []string, config elect.Config, broker netip.AddrPort) (fir
 }
 
 func execute(cmd *exec.Cmd, print func(string)) error {
-	output, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	cmd.Stdout, cmd.Stderr = w, w
-	wait, err := child.Start(cmd)
-	if w.Close(); err != nil {
-		return err
-	}
-	read := make(chan struct{})
-	go func() {
-		defer close(read)
-		for lines := bufio.NewReader(output); ; {
-			text, _, err := lines.ReadLine() // a very long line comes in pieces
-			if err != nil {
-				return
+	output, w := io.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w, w, lastWords
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer w.Close()
+	return child.Run(cmd, func() {
+		reading.Go(func() {
+			for lines := bufio.NewReader(output); ; {
+				text, _, err := lines.ReadLine() // a very long line comes in pieces
+				if err != nil {
+					return
+				}
+				print(string(text))
 			}
-			print(string(text))
-		}
-	}()
-	err = wait()
-	select {
-	case <-read:
-	case <-time.After(lastWords):
-	}
-	return err
+		})
+	})
 }
