@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/willshark/willshark/internal/child"
 )
 
 const (
@@ -84,17 +86,20 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	b.process = cmd.Process
-	version := make(chan string, 1)
+	started, version := make(chan error, 2), make(chan string, 1)
 	var said string
 	go func() {
-		said = follow(log, cmp.Or(config.Log, io.Discard), version)
-		_ = cmd.Wait() // the log says more than the status
-		close(b.exited)
+		defer close(b.exited)
+		// Only the first value is read: once it has started, the log says more than the status.
+		started <- child.Run(cmd, func() {
+			b.process = cmd.Process
+			started <- nil
+			said = follow(log, cmp.Or(config.Log, io.Discard), version)
+		})
 	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	select {
