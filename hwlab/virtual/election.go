@@ -31,18 +31,18 @@ func (b *bench) addElection(ctx context.Context) error {
 	b.Capture.Ports = []uint16{broker.Address.Port()}
 	b.Settings["protocol"], b.Settings["rules"], b.Settings["set_tcp_nodelay"] = "arbiter", string(c.Rules), noDelay
 	for i := range c.Nodes {
-		config := elect.Config{Name: "node" + strconv.Itoa(i+1), Rules: c.Rules}
+		config := elect.Config{Name: nodeName(i), Rules: c.Rules}
 		boot := reference(config, broker.Address)
 		if i < len(c.Programs) {
-			if boot, err = program(c.Programs[i], config, broker.Address); err != nil {
-				return err
-			}
+			boot = program(c.Programs[i], config, broker.Address)
 			b.Settings[config.Name+"_program"] = fmt.Sprintf("%q", c.Programs[i])
 		}
 		b.add(config.Name, boot)
 	}
 	return nil
 }
+
+func nodeName(i int) string { return "node" + strconv.Itoa(i+1) }
 
 // ownPort is the usual port in a namespace. On loopback that may be taken, so it is 0, for any.
 func ownPort(usual uint16) uint16 {

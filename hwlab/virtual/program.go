@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/netip"
 	"os/exec"
@@ -21,17 +20,21 @@ import (
 // lastWords is how long the output of a program may outlast it.
 const lastWords = time.Second
 
-// program is a node that is somebody else's executable. What it prints is its serial log.
-func program(template []string, config elect.Config, broker netip.AddrPort) (firmware, error) {
+func checkProgram(template []string) error {
 	if len(template) == 0 {
-		return nil, errors.New("a node's program is empty")
+		return errors.New("it is empty")
 	}
 	if _, err := exec.LookPath(template[0]); err != nil {
-		return nil, fmt.Errorf("the program of %s: %w", config.Name, err)
+		return err
 	}
 	if all := strings.Join(template, " "); !strings.Contains(all, "{broker}") && !strings.Contains(all, "{port}") {
-		return nil, fmt.Errorf("the program of %s is not told where the broker is; put {broker}, or {host} and {port}, among its arguments", config.Name)
+		return errors.New("it is not told where the broker is; put {broker}, or {host} and {port}, among its arguments")
 	}
+	return nil
+}
+
+// program is a node that is somebody else's executable. What it prints is its serial log.
+func program(template []string, config elect.Config, broker netip.AddrPort) firmware {
 	return func(ctx context.Context, host lan.Host, print func(string)) (func() error, error) {
 		route, err := host.Route(broker)
 		fill := strings.NewReplacer("{broker}", route.String(), "{host}", route.Addr().String(),
@@ -41,7 +44,7 @@ func program(template []string, config elect.Config, broker netip.AddrPort) (fir
 			cmd.Args = append(cmd.Args, fill.Replace(argument))
 		}
 		return func() error { return host.Do(func() error { return execute(cmd, print) }) }, err
-	}, nil
+	}
 }
 
 func execute(cmd *exec.Cmd, print func(string)) error {

@@ -56,6 +56,11 @@ func Open(ctx context.Context, c Config) (*hwlab.Bench, error) {
 	case len(c.Programs) > c.Nodes:
 		return nil, errors.New("there are more programs than nodes")
 	}
+	for i, arguments := range c.Programs {
+		if err := checkProgram(arguments); err != nil {
+			return nil, fmt.Errorf("the program of %s: %w", nodeName(i), err)
+		}
+	}
 	c.Rules = cmp.Or(c.Rules, elect.Paper)
 	b := &bench{Config: c}
 	b.Settings = map[string]string{"bench": "virtual", "network": "loopback", "link_delay": c.Delay.String()}

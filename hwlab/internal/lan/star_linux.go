@@ -111,7 +111,7 @@ func (*host) Route(server netip.AddrPort) (netip.AddrPort, error) { return serve
 
 func (h *host) Cut() {
 	h.cut()
-	h.wire.Close()
+	go h.wire.Close() // that takes milliseconds, which would blur the time of the cut
 	h.namespace.Close()
 }
 
