@@ -144,18 +144,29 @@ func (r *virtualRun) failsOver(trials int, rules string) *labdir.Run {
 	return lab
 }
 
-// staysSilent looks for a FIN or a RST from a node.
-func (r *virtualRun) staysSilent() {
+// staysSilent looks for any frame of a node without power, and for a goodbye from its last life.
+func (r *virtualRun) staysSilent(lab *labdir.Run) {
 	r.Helper()
-	const ends = "(tcp.flags.fin == 1 || tcp.flags.reset == 1) && "
-	list := func(filter string) string {
-		return willshark(r.T, "decode", "--all", "--format", "jsonl", "-e", "frame.number", "-Y", ends+filter, r.dir)
+	list := func(filter string, args ...any) string {
+		return willshark(r.T, "decode", "--all", "-Y", fmt.Sprintf(filter, args...), r.dir)
 	}
-	if got := list("tcp.dstport == 1883"); got != "" {
-		r.Errorf("a node without power closed its connection:\n%s", got)
+	off := map[string]time.Duration{}
+	for _, e := range lab.Events {
+		if e.Kind == labdir.PowerOff {
+			off[e.Node] = e.Time
+		} else if since, was := off[e.Node]; was && e.Kind == labdir.PowerOn {
+			const during = "ip.%s == 10.47.0.%s && frame.time_epoch > %f && frame.time_epoch < %f"
+			host := strings.TrimPrefix(e.Node, "node")
+			if sent := list(during, "src", host, since.Seconds(), e.Asked.Seconds()); sent != "" {
+				r.Errorf("%s sent without power:\n%s", e.Node, sent)
+			}
+			if list(during, "dst", host, since.Seconds(), e.Asked.Seconds()) == "" {
+				r.Errorf("the broker did not try to reach %s", e.Node)
+			}
+		}
 	}
-	if list("tcp.srcport == 1883") == "" {
-		r.Error("the broker closed no connection")
+	if sent := list("tcp.flags.fin == 1 && tcp.dstport == 1883"); sent != "" || len(off) == 0 {
+		r.Errorf("the cuts are %v, and nodes closed:\n%s", off, sent)
 	}
 }
 
@@ -201,13 +212,12 @@ func TestVirtualBench(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"unprivileged": func(t *testing.T) {
 			r := startVirtual(t, true, namespaces, "--trials=2")
-			r.failsOver(2, "paper")
-			r.staysSilent()
+			r.staysSilent(r.failsOver(2, "paper"))
 		},
 		"programs": func(t *testing.T) {
 			r := startVirtual(t, false, namespaces, "--trials=1", "--rules=hardened", "--tcp-nodelay=false", program, program, program, program)
 			lab := r.failsOver(1, "hardened")
-			r.staysSilent()
+			r.staysSilent(lab)
 			var printed string
 			if err := lab.Serial("node4", func(l labdir.Line) { printed += l.Text }); err != nil || !strings.Contains(printed, "phase application") {
 				t.Errorf("the program's log is %q: %v", printed, err)

@@ -1,6 +1,7 @@
 package lan
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"net"
@@ -43,7 +44,9 @@ func equip(n, hosts int) (*os.File, error) {
 	if err := netlink.AddrAdd(pair, &netlink.Addr{IPNet: &net.IPNet{IP: address(n).AsSlice(), Mask: net.CIDRMask(24, 32)}}); err != nil {
 		return nil, fmt.Errorf("adding an address: %w", err)
 	}
-	for _, name := range []string{"lo", device, farEnd} {
+	// An end that comes up before its peer drops what it is given, for up to a second, until the
+	// kernel has attached its queue. So the device is last, and the far end's socket bypasses the queue.
+	for _, name := range []string{"lo", farEnd, device} {
 		if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: name}}); err != nil {
 			return nil, fmt.Errorf("bringing %s up: %w", name, err)
 		}
@@ -88,7 +91,8 @@ func openWire() (*os.File, error) {
 		return nil, fmt.Errorf("opening a packet socket: %w", err)
 	}
 	all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
-	if err := unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: all, Ifindex: end.Index}); err != nil {
+	bypass := unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1)
+	if err := cmp.Or(bypass, unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: all, Ifindex: end.Index})); err != nil {
 		unix.Close(fd)
 		return nil, fmt.Errorf("binding a packet socket: %w", err)
 	}
