@@ -1,8 +1,10 @@
 package virtual
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -67,7 +69,7 @@ func (b *board) On(context.Context) error {
 		defer close(ended)
 		if err := run(); ctx.Err() == nil {
 			select {
-			case b.crashed <- errors.Join(errors.New("the node stopped by itself"), err):
+			case b.crashed <- fmt.Errorf("the node has ended by itself (%w); see its serial log", cmp.Or(err, errors.New("exit status 0"))):
 			default:
 			}
 		}

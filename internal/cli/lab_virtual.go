@@ -17,7 +17,7 @@ import (
 )
 
 const onLoopback = "on loopback all nodes share one address, TCP is acknowledged at once and even after a cut, " +
-	"and UDP has no delay; packet counts are not those of a real link"
+	"and UDP has no delay; packet counts and detection times are not those of a real link"
 
 type virtualBench struct {
 	config            virtual.Config
