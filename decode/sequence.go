@@ -45,3 +45,15 @@ func (c *Connection) Origin(broker bool) (seq uint32, known bool) {
 	}
 	return h.told.origin, h.told.known
 }
+
+// SetOrigin sets what Origin returns, on a Connection that the caller made to stand for a stored one.
+func (c *Connection) SetOrigin(broker bool, seq uint32, known bool) {
+	h := &c.up
+	if broker {
+		h = &c.down
+	}
+	if *h == nil {
+		*h = &half{c: c}
+	}
+	(*h).told.origin, (*h).told.known = seq, known
+}

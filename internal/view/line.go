@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/willshark/willshark/decode"
-	"github.com/willshark/willshark/decode/arbiter"
 	"github.com/willshark/willshark/internal/field"
 	"github.com/willshark/willshark/internal/report"
 )
@@ -38,7 +37,7 @@ const nameWidth = 15 // an IPv4 address fits
 func (l *Lines) Append(b []byte, e *decode.Event) []byte {
 	colour := ""
 	if l.Colour {
-		colour = colourOf(e)
+		colour = ColourOf(e)
 	}
 	b = append(b, colour...)
 	l.cell = strconv.AppendInt(l.cell[:0], int64(e.Frame.Number), 10)
@@ -90,21 +89,6 @@ func (l *Lines) AppendTime(b []byte, e *decode.Event) []byte {
 		t -= e.Start
 	}
 	return field.AppendDecimal(b, int64(t), 9, 6)
-}
-
-func colourOf(e *decode.Event) string {
-	const red, green, yellow, dim = "\x1b[31m", "\x1b[32m", "\x1b[33m", "\x1b[2m"
-	switch {
-	case e.Kind == decode.Trouble, e.Kind == decode.Segment && (e.TCP.Retransmission || e.TCP.Flags&decode.RST != 0):
-		return yellow
-	case !field.IsMessage(e):
-		return dim
-	case e.Arbiter.Kind == arbiter.Will || e.Departure != nil:
-		return red
-	case e.Arbiter.Kind == arbiter.Announce:
-		return green
-	}
-	return ""
 }
 
 // CSVHeader names the cells of AppendCSV.
