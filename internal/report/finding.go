@@ -26,6 +26,18 @@ type Finding struct {
 	Repeats  []int             `json:"repeat_frames"`
 	LastTime Figure            `json:"last_time_ms"`
 	RTTs     []RegisteredRTT   `json:"rtts"`
+	Log      []LogLine         `json:"log,omitempty"`
+}
+
+// LogLine is a line of a serial log, or a power event, that a finding rests on.
+type LogLine struct {
+	Source string `json:"source"`
+	Time   Figure `json:"time_ms"`
+	Text   string `json:"text"`
+}
+
+func (l LogLine) String() string {
+	return fmt.Sprintf("In the %s at %.3f s: %s", l.Source, l.Time/1000, l.Text)
 }
 
 // RegisteredRTT is a row of the RTT table.
@@ -46,6 +58,9 @@ func NewFinding(g diagnose.Group, capture string, start time.Duration) Finding {
 	for _, r := range g.RTTs {
 		f.RTTs = append(f.RTTs, RegisteredRTT{r.Node, Millis(r.RTT, true), r.Frame})
 	}
+	for _, l := range g.Log {
+		f.Log = append(f.Log, LogLine{l.Source, Millis(l.Time-start, true), l.Text})
+	}
 	return f
 }
 
@@ -64,6 +79,9 @@ func (f *Finding) Title() string {
 // Section describes the finding.
 func (f *Finding) Section() Section {
 	s := Section{Title: f.Title(), Lines: []string{f.Message, "Frames: " + firstFew(f.Frames, len(f.Frames))}}
+	for _, l := range f.Log {
+		s.Lines = append(s.Lines, l.String())
+	}
 	if f.Count > 1 {
 		s.Lines = append(s.Lines, "Again at frames: "+firstFew(f.Repeats, f.Count-1))
 	}

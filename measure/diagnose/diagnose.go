@@ -45,6 +45,7 @@ type Diagnoser struct {
 	on        [][]func(*decode.Event, *client) // by kind
 	failovers *measure.Failovers
 	roster
+	stops stops
 
 	now      decode.Mark
 	election bool        // the traffic is known to hold one

@@ -30,6 +30,7 @@ func diagnosed(t *testing.T, s *scene.Scene, profile *arbiter.Profile) []diagnos
 	t.Helper()
 	var groups diagnose.Groups
 	d := diagnose.New(func(f diagnose.Finding) { groups.Add(f) })
+	d.Explain(records[s])
 	for e, err := range decode.Events(context.Background(), s.Source(), decode.Config{Profile: profile}) {
 		if err != nil {
 			t.Fatal(err)

@@ -20,6 +20,8 @@ type Finding struct {
 	Message string      // one sentence
 	// RTTs is the table of that moment, for a fault of the election.
 	RTTs []measure.Registration
+	// Log is the proof from beside the capture, for a fault that rests on a Stop.
+	Log []LogLine
 
 	subject string // findings of one fault and subject are repeats
 }

@@ -53,7 +53,7 @@ func init() {
 }
 
 func (s *sessions) ended(c *client) {
-	if c.fate == left || c.fate == brokerDown || c.fate == obscure {
+	if c.fate == left || c.fate == brokerDown || c.fate == obscure || s.stops.behind(c) != nil {
 		return
 	}
 	run := s.streak(c)
