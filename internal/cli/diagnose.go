@@ -17,6 +17,7 @@ type diagnoseCommand struct {
 	cmd   *cobra.Command
 	out   *report.Printer
 	tally report.FindingTally
+	stops map[*run][]diagnose.Stop
 }
 
 func init() { register(newDiagnose) }
@@ -30,6 +31,8 @@ func newDiagnose() *cobra.Command {
 change. Repeats are grouped. It works on any MQTT capture, with or without an
 election, and on token traffic. It exits 1 if a finding is an error.
 
+Given a lab run's folder, it traces wills to crashes and power cuts.
+
 From a pipe or an interface, each finding prints when it first happens.`,
 		Example: `  willshark diagnose run.pcap
   willshark diagnose --each trials/ --format csv
@@ -37,6 +40,9 @@ From a pipe or an interface, each finding prints when it first happens.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runs, err := c.runs(cmd, args)
 			if err != nil {
+				return err
+			}
+			if c.stops, err = labStops(cmd, runs, args); err != nil {
 				return err
 			}
 			return c.run(cmd, runs)
@@ -57,6 +63,7 @@ func (c *diagnoseCommand) run(cmd *cobra.Command, runs []*run) error {
 				c.happened(report.NewFinding(g, r.name, r.start))
 			}
 		})
+		d.Explain(c.stops[r])
 		return d.Observe, func() {
 			d.Flush()
 			c.print(r, groups.All())

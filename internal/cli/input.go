@@ -32,7 +32,6 @@ func (in *input) flags(cmd *cobra.Command) {
 	in.traffic.add(cmd)
 }
 
-// profileFlag is all of flags that a command takes which needs saved captures.
 func (in *input) profileFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.profile, "profile", "", "a profile `FILE`, or one of "+strings.Join(builtinNames(), ", ")+"; inferred if not given")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/internal/timeline"
+	"github.com/willshark/willshark/measure/diagnose"
 )
 
 func init() { registerLab(newLabTimeline) }
@@ -32,15 +33,12 @@ It shows boots and crashes of an ESP8266, connections, wills and announcements.`
 			if err != nil {
 				return err
 			}
-			t, err := timeline.Load(args[0], detail)
+			t, err := timeline.Load(args[0], detail, func(problem string) { warn(cmd, problem) })
 			if err == nil {
 				err = readAll(cmd, runs, func(*run) (func(*decode.Event), func()) { return t.Observe, func() {} })
 			}
 			if err != nil {
 				return err
-			}
-			for _, problem := range t.Problems {
-				warn(cmd, problem)
 			}
 			return outcome(runs, printTimeline(report.NewPrinter(stdout{cmd}, format), report.NewMoments(t)), false)
 		},
@@ -50,6 +48,26 @@ It shows boots and crashes of an ESP8266, connections, wills and announcements.`
 	cmd.Flags().BoolVar(&detail.Packets, "packets", false, "also list every MQTT packet")
 	formatFlag(cmd, &format)
 	return cmd
+}
+
+// labStops reads, for each run, what the lab folders among its arguments say of stopped nodes.
+func labStops(cmd *cobra.Command, runs []*run, args []string) (map[*run][]diagnose.Stop, error) {
+	stops := map[*run][]diagnose.Stop{}
+	for _, path := range args {
+		if !labdir.Is(path) {
+			continue
+		}
+		t, err := timeline.Load(path, timeline.Detail{}, func(problem string) { warn(cmd, problem) })
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range runs {
+			if r.name == "" || r.name == path || len(args) == 1 {
+				stops[r] = append(stops[r], t.Stops...)
+			}
+		}
+	}
+	return stops, nil
 }
 
 func printTimeline(out *report.Printer, moments []report.Moment) error {

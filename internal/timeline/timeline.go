@@ -55,22 +55,21 @@ type Timeline struct {
 	Start time.Duration
 	// Stops is what the power events and the logs give to diagnose.Diagnoser.Explain.
 	Stops []diagnose.Stop
-	// Problems lists what could not be read or kept.
-	Problems []string
 
 	detail  Detail
+	warn    func(string)
 	names   map[string]string // the testbed's, by the capture's
 	entries []Entry
 	counts  map[Kind]int
 }
 
-// Load reads all of a lab folder but its capture.
-func Load(path string, detail Detail) (*Timeline, error) {
+// Load reads all of a lab folder but its capture. What cannot be read or kept is told to warn.
+func Load(path string, detail Detail, warn func(string)) (*Timeline, error) {
 	run, err := labdir.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	t := &Timeline{Start: run.Settings.Started, detail: detail, names: map[string]string{}, counts: map[Kind]int{}}
+	t := &Timeline{Start: run.Settings.Started, detail: detail, warn: warn, names: map[string]string{}, counts: map[Kind]int{}}
 	for _, e := range run.Events {
 		t.event(e, run.WireName)
 	}
@@ -81,7 +80,9 @@ func Load(path string, detail Detail) (*Timeline, error) {
 			return nil, err
 		}
 	}
-	t.Problems = append(run.Problems, t.Problems...)
+	for _, problem := range run.Problems {
+		warn(problem)
+	}
 	return t, nil
 }
 
@@ -92,7 +93,7 @@ func (t *Timeline) add(e Entry) bool {
 		t.entries = append(t.entries, e)
 		return true
 	case t.counts[e.Kind] == maxPerKind+1:
-		t.Problems = append(t.Problems, fmt.Sprintf("only the first %d entries of the kind %s are kept", maxPerKind, e.Kind))
+		t.warn(fmt.Sprintf("only the first %d entries of the kind %s are kept", maxPerKind, e.Kind))
 	}
 	return false
 }
