@@ -22,6 +22,8 @@ const (
 	warnings   = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
 	sanitizers = "-g -fsanitize=address,undefined -fno-sanitize-recover=all"
 	coreFiles  = "arbiter/elect.c arbiter/elect_name.c arbiter/elect_wire.c"
+	// The core has no heap to leak, and the leak checker cannot run in every container.
+	noLeakCheck = "detect_leaks=0"
 )
 
 var codec, _ = arbiter.NewCodec(arbiter.Default())
@@ -69,8 +71,7 @@ func buildCore(t *testing.T) *core {
 	w := newWorkshop(t)
 	w.run("gcc", "-std=c99", warnings, sanitizers, "-Iarbiter -o script host/script.c", coreFiles)
 	cmd := exec.Command(filepath.Join(w.dir, "script"))
-	// The core has no heap to leak, and the leak checker cannot run in every container.
-	cmd.Env, cmd.Stderr = append(os.Environ(), "ASAN_OPTIONS=detect_leaks=0"), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "ASAN_OPTIONS="+noLeakCheck), os.Stderr
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
