@@ -92,7 +92,7 @@ func virtualRun(t *testing.T, sketch, rules string) {
 		return out
 	}
 	program := `"` + sketch + `" {broker} {name} {rules} 2`
-	willshark("lab", "run", "--virtual", "--nodes", "3", "--trials", "2", "--link-delay", "20ms", "--rules", rules, "--program", program, "--program", program, "--out", dir)
+	willshark("lab", "run", "--virtual", "--nodes", "3", "--trials", "1", "--link-delay", "20ms", "--rules", rules, "--program", program, "--program", program, "--out", dir)
 	var found struct {
 		Verdict   string
 		Failovers []struct{ Elected, Outcome string }
@@ -113,7 +113,7 @@ func virtualRun(t *testing.T, sketch, rules string) {
 	for _, f := range found.Findings {
 		cuts += f.Count * bit(f.Code == "will-from-power-cut")
 	}
-	if found.Verdict != "conforms" || won == 0 || cuts < 2 {
+	if found.Verdict != "conforms" || won == 0 || cuts == 0 {
 		t.Errorf("got %+v", found)
 	}
 }

@@ -37,7 +37,7 @@ func init() {
 	for code, kind := range map[string]diagnose.StopKind{"will-from-power-cut": diagnose.PowerCut, "will-from-restart": diagnose.Restart} {
 		faults[code] = func(fault bool) *scene.Scene { return stopped(stopAt(kind, pick(fault, victim, bystander), 100*ms)) }
 	}
-	// The near miss is a crash after the run had cut the power, which is only probable as it comes from the ROM.
+	// In the near miss the run cut the power first, so a doubtful crash after that is not the cause.
 	for code, kind := range map[string]diagnose.StopKind{"will-from-watchdog": diagnose.Watchdog, "will-from-exception": diagnose.Crash} {
 		faults[code] = func(fault bool) *scene.Scene {
 			crash := stopAt(kind, victim, 500*ms)
