@@ -22,11 +22,12 @@ const (
 
 // election is the Judge of the arbiter election. What a node believes is what the broker last delivered to it.
 type election struct {
-	profile  arbiter.Profile
-	sessions map[int]*session
-	arbiter  string // of the last announcement, unless its will has come since
-	retained bool   // announcements are, so every newcomer gets one
-	now      time.Duration
+	profile    arbiter.Profile
+	sessions   map[int]*session
+	arbiter    string // of the last announcement, unless its will has come since
+	retained   bool   // announcements are, so every newcomer gets one
+	understood bool   // a message has fitted the profile
+	now        time.Duration
 }
 
 type session struct {
@@ -54,6 +55,7 @@ func (e *election) Observe(ev *decode.Event) {
 	case decode.Profiled:
 		e.profile = ev.Reading.Profile
 	case decode.MQTT:
+		e.understood = e.understood || ev.Arbiter.Kind != arbiter.None
 		if s := e.session(ev.Conn); ev.FromBroker {
 			e.delivered(s, ev)
 		} else if ev.Packet.Type == mqtt.PUBLISH {

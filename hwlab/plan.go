@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/willshark/willshark/hwlab/internal/testbed"
 )
 
 // Scenario is what happens in each trial.
@@ -19,10 +21,7 @@ const (
 	Reset    Scenario = "reset"    // the arbiter is stopped for a moment, and boots again
 )
 
-const (
-	maxTrials = 100_000
-	maxNodes  = 256
-)
+const maxTrials = 100_000
 
 // Plan is an experiment. A field left zero takes the value of DefaultPlan.
 type Plan struct {
@@ -54,8 +53,8 @@ func (p *Plan) complete(b *Bench) error {
 	switch {
 	case needs == 0:
 		return fmt.Errorf("there is no scenario %q", p.Scenario)
-	case len(b.Nodes) < needs || len(b.Nodes) > maxNodes:
-		return fmt.Errorf("the scenario %s needs from %d to %d nodes, and the bench has %d", p.Scenario, needs, maxNodes, len(b.Nodes))
+	case len(b.Nodes) < needs || len(b.Nodes) > testbed.MaxNodes:
+		return fmt.Errorf("the scenario %s needs from %d to %d nodes, and the bench has %d", p.Scenario, needs, testbed.MaxNodes, len(b.Nodes))
 	case p.Trials < 1 || p.Trials > maxTrials:
 		return fmt.Errorf("the number of trials must be from 1 to %d", maxTrials)
 	case min(p.Settle, p.Recover, p.Switch, p.Listen) < 0:

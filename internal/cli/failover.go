@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/willshark/willshark/decode"
+	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/measure"
 )
@@ -28,6 +29,8 @@ type failoverCommand struct {
 	count    int
 	summary  measure.Summary
 	absences []report.Absence
+	trials   []report.Trial
+	warmUps  int
 	failed   bool
 }
 
@@ -77,6 +80,9 @@ func (c *failoverCommand) run(cmd *cobra.Command, runs []*run) error {
 	var reasons []string
 	err := readAll(cmd, runs, func(r *run) (func(*decode.Event), func()) {
 		before := c.count
+		for _, lab := range r.labs {
+			c.trials = append(c.trials, report.NewTrials(lab, r.labName(lab))...)
+		}
 		failovers := measure.NewFailovers(measure.Config{Timeout: c.timeout}, func(f measure.Failover) { c.failover(r, &f) })
 		absences := measure.NewAbsences(func(a measure.Absence) { c.absence(r, &a) })
 		observe := func(e *decode.Event) {
@@ -101,6 +107,10 @@ func (c *failoverCommand) run(cmd *cobra.Command, runs []*run) error {
 }
 
 func (c *failoverCommand) failover(r *run, measured *measure.Failover) {
+	if r.warmingUp(measured.Will.Time) {
+		c.warmUps++
+		return
+	}
 	c.count++
 	c.summary.Add(measured)
 	f := report.NewFailover(measured, c.count, r.start)
@@ -160,6 +170,9 @@ func (c *failoverCommand) finish(reasons []string) {
 	slices.SortStableFunc(c.absences, func(a, b report.Absence) int {
 		return cmp.Or(cmp.Compare(a.Capture, b.Capture), cmp.Compare(a.Time, b.Time))
 	})
+	if c.warmUps > 0 {
+		reasons = append(reasons, fmt.Sprintf("Left out: %s from before the first trial. Name %s itself to see all.", report.Count(c.warmUps, "failover"), labdir.CaptureFile))
+	}
 	c.out.List("failovers")
 	report.Value(c.out, "summary", summary)
 	report.Value(c.out, "departures", append([]report.Absence{}, c.absences...))
@@ -176,6 +189,10 @@ func (c *failoverCommand) finish(reasons []string) {
 	default:
 		c.out.Show(report.Section{Title: "No failover found", Lines: reasons})
 		c.out.Data(report.Table{Columns: report.FailoverColumns})
+	}
+	if len(c.trials) > 0 {
+		report.Value(c.out, "trials", c.trials)
+		c.out.Show(report.TrialSection(c.trials))
 	}
 	if !c.out.ForPeople() {
 		for _, text := range slices.Concat(summary.Cautions, reasons) {

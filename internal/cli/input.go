@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/arbiter"
+	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 )
 
@@ -77,6 +79,7 @@ type run struct {
 	open   func() (source, error)
 	config decode.Config
 	quiet  bool
+	labs   []*labdir.Run // the lab folders among its captures
 
 	survey
 	live    bool // frames come as they happen
@@ -112,18 +115,27 @@ func (in *input) runs(cmd *cobra.Command, args []string) ([]*run, error) {
 	if err != nil {
 		return nil, err
 	}
+	labs, err := openLabs(cmd, args)
+	if err != nil {
+		return nil, errors.Join(err, all.Close())
+	}
 	if !in.each {
 		if n := len(all.Files()); n > 1 && cmd.Flags().Lookup("each") != nil {
 			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run; if they are separate runs, use --each", n))
 		}
-		return []*run{{open: func() (source, error) { return all, nil }, config: config, quiet: in.quiet}}, nil
+		r := &run{open: func() (source, error) { return all, nil }, config: config, quiet: in.quiet}
+		return []*run{r}, r.adopt(labs)
 	}
-	if len(args) == 1 && args[0] != "-" {
+	if len(args) == 1 && args[0] != "-" && len(labs) == 0 {
 		args = all.Files()
 	}
 	var runs []*run
 	for _, path := range args {
-		runs = append(runs, &run{name: path, open: func() (source, error) { return capture.Open(path) }, config: config, quiet: in.quiet})
+		r := &run{name: path, open: func() (source, error) { return capture.Open(path) }, config: config, quiet: in.quiet}
+		if err := r.adopt(slices.DeleteFunc(slices.Clone(labs), func(lab *labdir.Run) bool { return lab.Path != path })); err != nil {
+			return nil, errors.Join(err, all.Close())
+		}
+		runs = append(runs, r)
 	}
 	return runs, all.Close()
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -74,10 +73,8 @@ func (c *labRunCommand) run(cmd *cobra.Command, args []string) error {
 	if err := labdir.Vacant(c.out); err != nil {
 		return err
 	}
-	// Neither a closed terminal nor a closed pipe may leave a node without power.
-	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	ctx, stop := guardPower(cmd)
 	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	bench, err := c.open(cmd, args)
 	if err != nil {
 		return err
@@ -86,7 +83,7 @@ func (c *labRunCommand) run(cmd *cobra.Command, args []string) error {
 	err = hwlab.Run(ctx, *bench, c.plan, c.out)
 	if labdir.Is(c.out) {
 		err = errors.Join(err, c.show(cmd))
-		say(cmd.ErrOrStderr(), "recorded", fmt.Sprintf("in %s", c.out))
+		say(cmd.ErrOrStderr(), "recorded", "in "+c.out)
 	}
 	return labOutcome(cmd, err)
 }
@@ -97,7 +94,14 @@ func (c *labRunCommand) open(cmd *cobra.Command, args []string) (*hwlab.Bench, e
 			return bench, err
 		}
 	}
-	return nil, errors.New("name a testbed file; `willshark lab init` writes one")
+	if len(args) == 0 {
+		return nil, errors.New("name a testbed file; `willshark lab init` writes one")
+	}
+	testbed, err := hwlab.ReadTestbed(args[0])
+	if err != nil {
+		return nil, err
+	}
+	return testbed.Open(cmd.Context(), newPrompter(cmd))
 }
 
 func (c *labRunCommand) show(cmd *cobra.Command) error {
@@ -126,4 +130,10 @@ func labOutcome(cmd *cobra.Command, err error) error {
 		say(cmd.ErrOrStderr(), "stopped", strings.TrimSpace(line))
 	}
 	return code
+}
+
+// guardPower keeps a closed terminal or pipe from killing us while a node is off.
+func guardPower(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
 }

@@ -82,6 +82,16 @@ func readJSON[T Settings | results](path string, v *T) error {
 // Ended reports whether the run came to write its last event, which a killed one does not.
 func (r *Run) Ended() bool { return len(r.Events) > 0 && r.Events[len(r.Events)-1].Kind == RunEnded }
 
+// WarmingUp reports whether a time lies in the run, but before its first trial.
+func (r *Run) WarmingUp(at time.Duration) bool {
+	for _, e := range r.Events {
+		if e.Kind == TrialBegan || e.Kind == RunEnded {
+			return at >= r.Settings.Started && at < e.Time
+		}
+	}
+	return false
+}
+
 // WireName returns the name that a node of the testbed has in the capture.
 func (r *Run) WireName(node string) string {
 	name := node

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -20,16 +21,58 @@ const (
 
 // Decode fills v. Unknown keys are errors, since they are usually typing mistakes.
 func Decode[T any](r io.Reader, v *T) error {
+	_, err := DecodeLines(r, v)
+	return err
+}
+
+// DecodeLines is Decode for a caller that will find mistakes of its own. It also returns the
+// line of each table and key, as in "broker.address" or, in the second [[node]], "node.2.name".
+func DecodeLines[T any](r io.Reader, v *T) (map[string]int, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	if err == nil {
+		err = decode(text, v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return locate(text), nil
+}
+
+func locate(text []byte) map[string]int {
+	lines, count := map[string]int{}, map[string]int{}
+	var p unstable.Parser
+	table, line, counted := "", 1, uint32(0)
+	for p.Reset(text); p.NextExpression(); {
+		e := p.Expression()
+		var parts []string
+		for key := e.Key(); key.Next(); {
+			at := key.Node().Raw.Offset
+			line, counted = line+bytes.Count(text[counted:at], []byte("\n")), at
+			parts = append(parts, strings.ToLower(string(key.Node().Data)))
+		}
+		name := strings.Join(parts, ".")
+		if e.Kind == unstable.ArrayTable {
+			count[name]++
+			name = fmt.Sprintf("%s.%d", name, count[name])
+		}
+		if e.Kind == unstable.KeyValue {
+			name = table + name
+		} else {
+			table = name + "."
+		}
+		lines[name] = line
+	}
+	return lines
+}
+
+func decode[T any](text []byte, v *T) error {
 	switch {
-	case err != nil:
-		return err
 	case len(text) > maxSize:
 		return fmt.Errorf("larger than the limit of %d MiB", maxSize>>20)
 	case bytes.Contains(text, bytes.Repeat([]byte("["), maxNesting)):
 		return fmt.Errorf("nested deeper than the limit of %d", maxNesting)
 	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(v)
+	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(v)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &unknown.Errors[0]
 		line, _ := first.Position()
