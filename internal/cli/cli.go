@@ -72,4 +72,16 @@ func NewRoot() *cobra.Command {
 // say writes a line for the person at the terminal, beside the results.
 func say(w io.Writer, label, text string) { fmt.Fprintf(w, "%s: %s\n", label, report.Plain(text)) }
 
-func warn(cmd *cobra.Command, text string) { say(cmd.ErrOrStderr(), "warning", text) }
+func warn(cmd *cobra.Command, text string) {
+	say(cmd.ErrOrStderr(), "warning", text)
+	if keep, ok := cmd.Context().Value(warningsKey{}).(func(string)); ok {
+		keep(text)
+	}
+}
+
+type warningsKey struct{}
+
+// keepWarnings also passes each warning to keep, for a result that is read away from the terminal.
+func keepWarnings(cmd *cobra.Command, keep func(string)) {
+	cmd.SetContext(context.WithValue(cmd.Context(), warningsKey{}, keep))
+}

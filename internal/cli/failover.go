@@ -65,8 +65,12 @@ for standard input. Record it on the broker's host.`,
 	c.outputFlags(cmd)
 	cmd.Flags().Var(&c.maxLatency, "max-latency", "exit 1 if a node's latency is above this, or a failover does not resolve")
 	cmd.Flags().Var(&c.maxDetection, "max-detection", "exit 1 if a detection time is above this, or a failover does not resolve")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 30*time.Second, "how long after a will an announcement still answers it")
+	timeoutFlag(cmd, &c.timeout)
 	return cmd
+}
+
+func timeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", 30*time.Second, "how long after a will an announcement still answers it")
 }
 
 func (c *failoverCommand) outputFlags(cmd *cobra.Command) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,19 +11,14 @@ import (
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/replay"
 	"github.com/willshark/willshark/replay/elect"
-	"github.com/willshark/willshark/replay/mutex"
 )
 
 type replayCommand struct {
 	input
+	reference
 	format report.Format
-	config replay.Config
 	trace  bool
 	junit  string
-
-	variant  mutex.Variant
-	maxNodes uint16
-	hop      time.Duration
 
 	play playback
 }
@@ -53,12 +47,7 @@ Exits 1 on a violation, and 3 if nothing could be checked.`,
 	c.flags(cmd)
 	c.eachFlag(cmd)
 	formatFlag(cmd, &c.format)
-	rulesFlag(cmd, &c.config.Rules)
-	cmd.Flags().DurationVar(&c.config.RegisterEvery, "register-every", time.Second, "the firmware's registration period, which times start-up")
-	cmd.Flags().DurationVar(&c.config.Patience, "patience", 2*time.Second, "how long a node may take to announce itself")
-	choiceFlag(cmd, &c.variant, "variant", "the token protocol's variant", "either", mutex.Nishikawa, mutex.ChenWelch)
-	cmd.Flags().Uint16Var(&c.maxNodes, "max-nodes", 0, "the token protocol's bound `N`, to check the hop limit of 3N")
-	cmd.Flags().DurationVar(&c.hop, "hop-time", 0, "its longest hop d, to check the draining; needs --max-nodes")
+	c.referenceFlags(cmd)
 	cmd.Flags().BoolVar(&c.trace, "trace", false, "print every step")
 	cmd.Flags().StringVar(&c.junit, "junit", "", "also write the result to `FILE` as JUnit XML")
 	c.play.flags(cmd)
@@ -75,12 +64,11 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	case playing:
 		return c.play.run(cmd, &c.input, c.format, args)
-	case c.config.RegisterEvery <= 0 || c.config.Patience <= 0:
-		return errors.New("--register-every and --patience must be above zero")
-	case c.hop < 0 || c.hop > 0 && c.maxNodes == 0:
-		return errors.New("--hop-time must be above zero, and needs --max-nodes")
 	case c.trace && c.format == report.AsCSV:
 		return errors.New("CSV holds only violations; use --trace with another format")
+	}
+	if err := c.checkReference(); err != nil {
+		return err
 	}
 	runs, err := c.runs(cmd, args)
 	if err == nil && c.junit != "" {
@@ -94,10 +82,7 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 	err = readAll(cmd, runs, func(r *run) (func(*decode.Event), func()) {
 		checker := replay.NewChecker(c.printing(out, r))
 		return checker.Observe, func() {
-			check := report.NewReplay(checker.Finish(), r.name, r.start)
-			if check.Verdict == replay.Inconclusive {
-				check.Notes = append(check.Notes, r.whyUnchecked(&check)...)
-			}
+			check := r.verdict(checker)
 			out.Show(check.Sections()...)
 			checks = append(checks, check)
 		}
@@ -120,10 +105,7 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 
 // printing returns the checker's settings, with what shows as it happens.
 func (c *replayCommand) printing(out *report.Printer, r *run) replay.Config {
-	config := c.config
-	if config.Mutex = mutex.NewParams(c.variant, int(c.maxNodes), c.hop, 0); c.variant == "either" {
-		config.Mutex.Variant = ""
-	}
+	config := c.checkerConfig()
 	config.Found = func(found replay.Violation) {
 		v := report.NewViolation(found, r.name, r.start)
 		out.Show(v.Section())
@@ -148,6 +130,15 @@ func (c *replayCommand) writeJUnit(checks []report.Replay, args []string) error 
 		return err
 	}
 	return os.WriteFile(c.junit, b, 0o666)
+}
+
+// verdict ends a run's check.
+func (r *run) verdict(checker *replay.Checker) report.Replay {
+	check := report.NewReplay(checker.Finish(), r.name, r.start)
+	if check.Verdict == replay.Inconclusive {
+		check.Notes = append(check.Notes, r.whyUnchecked(&check)...)
+	}
+	return check
 }
 
 // whyUnchecked explains an inconclusive verdict.

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/willshark/willshark/decode"
+	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/measure"
 	"github.com/willshark/willshark/measure/diagnose"
@@ -33,13 +35,14 @@ type Run struct {
 	ring      *ring
 	diagnoser *diagnose.Diagnoser
 	groups    diagnose.Groups
+	labs      []*labdir.Run
 }
 
 // About is what the events do not tell.
 type About struct {
 	Name string
-	// Origin is "simulated" or "virtual" if the run is known not to be from hardware.
-	Origin string
+	// Application is the program that the capture names as its writer.
+	Application string
 	// Facts are further names and values for the last part of the page.
 	Facts [][2]string
 	// Warnings are what may have changed a figure.
@@ -49,9 +52,9 @@ type About struct {
 	Replay        report.Replay
 }
 
-// New returns an empty Run.
-func New(config measure.Config) *Run {
-	r := &Run{}
+// New returns an empty Run. The labs are the lab folders among its captures.
+func New(config measure.Config, labs ...*labdir.Run) *Run {
+	r := &Run{labs: labs}
 	r.election, r.ring = newElection(&r.clock, config), newRing(&r.clock)
 	r.diagnoser = diagnose.New(func(f diagnose.Finding) { r.groups.Add(f) })
 	return r
@@ -66,22 +69,39 @@ func (r *Run) Observe(e *decode.Event) {
 }
 
 // Flush ends the input.
-func (r *Run) Flush() {
+func (r *Run) Flush() error {
 	r.election.flush()
 	r.ring.flush()
 	r.diagnoser.Flush()
+	for _, lab := range r.labs {
+		if err := r.election.timeline.addLab(lab); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// origin is set if the run is known not to be from hardware.
+func (r *Run) origin(application string) string {
+	switch {
+	case strings.HasPrefix(application, "Simulated"):
+		return "simulated"
+	case slices.ContainsFunc(r.labs, virtual):
+		return "virtual"
+	}
+	return ""
 }
 
 type newSheet func(name, title string) *sheet
 
 // Write writes the page, after Flush.
 func (r *Run) Write(w io.Writer, about About) error {
-	source := shorten(about.Name, 40)
-	if about.Origin != "" {
-		source += ", " + about.Origin
+	source, origin := shorten(about.Name, 40), r.origin(about.Application)
+	if origin != "" {
+		source += ", " + origin
 	}
 	blank := func(name, title string) *sheet { return &sheet{name: name, title: title, source: source} }
-	d := document{Name: about.Name, Origin: about.Origin, Extent: r.clock.String(), Warnings: about.Warnings}
+	d := document{Name: about.Name, Origin: origin, Extent: r.clock.String(), Warnings: about.Warnings}
 	// A broker that only carries tokens holds no election to ask about.
 	if !r.ring.found() || r.election.count > 0 {
 		d.Headline, d.Cards, d.Cautions = r.election.answers(about.WhyNoFailover)
@@ -97,7 +117,11 @@ func (r *Run) Write(w io.Writer, about About) error {
 			d.Parts = append(d.Parts, r.election.parts(blank)...)
 		}
 	}
-	findings, wrong := r.findings(len(d.Parts) > 0)
+	traffic := len(d.Parts) > 0
+	if len(r.labs) > 0 {
+		d.Parts = append(d.Parts, labPart(r.labs))
+	}
+	findings, wrong := r.findings(traffic)
 	check := replayPart(&about.Replay)
 	wrong.Entries = append(wrong.Entries, entry{Link: check.ID, Tone: check.Items[0].Tone, Text: "replay: " + string(about.Replay.Verdict)})
 	if violations := len(about.Replay.Violations); violations > 0 && wrong.Tone != bad {
@@ -163,6 +187,9 @@ func (r *Run) facts(about About) part {
 	facts := [][2]string{{"capture", about.Name}, {"holds", r.clock.String()}}
 	if r.clock.first.Frame != 0 {
 		facts = append(facts, [2]string{"first frame", time.Unix(0, int64(r.clock.first.Time)).UTC().Format("2006-01-02 15:04:05.000 UTC")})
+	}
+	if about.Application != "" {
+		facts = append(facts, [2]string{"written by", about.Application})
 	}
 	return part{ID: "about", Title: "About", Facts: append(facts, about.Facts...)}
 }

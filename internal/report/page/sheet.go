@@ -20,6 +20,7 @@ const (
 	plotTop   = 48.0
 	letter    = 7.0 // the width of one, in a wide font
 	nameWidth = 22  // letters
+	tipWidth  = 120
 )
 
 // figure is a finished SVG, and what the page says under it.
@@ -46,7 +47,9 @@ type sheet struct {
 	notes               []string
 }
 
-func (s *sheet) note(format string, args ...any) { s.notes = append(s.notes, fmt.Sprintf(format, args...)) }
+func (s *sheet) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
 
 func (s *sheet) use(l look) {
 	if l.label != "" && !slices.Contains(s.used, l) {

@@ -40,6 +40,8 @@ type timeline struct {
 	arbiter   string
 	since     decode.Mark
 	firstLed  decode.Mark
+
+	serialLeftOut int
 }
 
 func newTimeline(c *clock) *timeline {
@@ -128,6 +130,9 @@ func (t *timeline) figure(s *sheet) *figure {
 		for _, s := range slices.Concat(l.tracks[&switchedOff], l.tracks[&switchedOn]) {
 			how.low, how.high = min(how.low, s.from), max(how.high, s.from)
 		}
+	}
+	if t.serialLeftOut > 0 {
+		s.note("Limit reached: the last %s of the serial logs are not drawn.", report.Count(t.serialLeftOut, "line"))
 	}
 	x, bottom := t.draw(s, how)
 	var numbered []span
