@@ -78,7 +78,7 @@ type Trial struct {
 	Number int      `json:"trial"`
 	Cut    []string `json:"cut"` // the testbed's names
 	Switch string   `json:"switch"`
-	// The first cut lies between CutFrom and CutTo.
+	// The cut of the first of them lies between CutFrom and CutTo.
 	CutFrom time.Duration `json:"cut_from_ns"`
 	CutTo   time.Duration `json:"cut_to_ns"`
 	// Outlived is set if the node still sent after its switch had answered.

@@ -22,6 +22,8 @@ type Trial struct {
 	Frame    Figure  `json:"agreed_frame"`
 	Outlived bool    `json:"outlived_switch"`
 	Error    *string `json:"error"`
+
+	spared bool // the leader kept its power
 }
 
 // NewTrials describes the trials of a run.
@@ -32,7 +34,7 @@ func NewTrials(run *labdir.Run, capture string) []Trial {
 		outages = append(outages, Trial{
 			Trial: t.Number, Capture: capture, Cut: t.Cut, Switch: t.Switch, Leader: Name(t.Leader),
 			Time: Millis(t.Agreed-t.CutFrom-margin, agreed), Margin: Millis(margin, agreed), Frame: If(t.Frame, agreed),
-			Outlived: t.Outlived, Error: Name(t.Error),
+			Outlived: t.Outlived, Error: Name(t.Error), spared: t.Leader != "" && !slices.Contains(t.Cut, t.Previous),
 		})
 	}
 	return outages
@@ -83,6 +85,9 @@ func TrialSection(outages []Trial) Section {
 		if note := cmp.Or(certainty[o.Switch], "The cut lies between the call to the switch and its return."); o.Time.Known() && !slices.Contains(s.Notes, note) {
 			s.Notes = append(s.Notes, note)
 		}
+	}
+	if slices.ContainsFunc(outages, func(o Trial) bool { return o.spared }) {
+		s.Notes = append(s.Notes, "Where the leader kept its power, the figure is the time until all knew of the loss.")
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -19,6 +20,16 @@ const (
 	maxNesting = 64
 )
 
+var (
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// The library's message names Go's structs, which mean nothing to a user.
+	wrongType = regexp.MustCompile(`^cannot decode TOML .* of type (string|int|bool|\[\]string)$`)
+	typeNames = map[string]string{
+		"string": "text in quotes", "int": "a whole number, without quotes",
+		"bool": "true or false, without quotes", "[]string": `a list, as in ["one", "two"]`,
+	}
+)
+
 // Decode fills v. Unknown keys are errors, since they are usually typing mistakes.
 func Decode[T any](r io.Reader, v *T) error {
 	_, err := DecodeLines(r, v)
@@ -30,6 +41,7 @@ func Decode[T any](r io.Reader, v *T) error {
 func DecodeLines[T any](r io.Reader, v *T) (map[string]int, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
 	if err == nil {
+		text = []byte(lineEnds.Replace(string(text)))
 		err = decode(text, v)
 	}
 	if err != nil {
@@ -84,7 +96,13 @@ func decode[T any](text []byte, v *T) error {
 		if lines := strings.Split(string(text), "\n"); line >= 1 && line <= len(lines) {
 			source = fmt.Sprintf(" in `%.80s`", strings.TrimSpace(lines[line-1]))
 		}
-		return fmt.Errorf("line %d, column %d%s: %s", line, column, source, strings.TrimPrefix(mistake.Error(), "toml: "))
+		why := strings.TrimPrefix(mistake.Error(), "toml: ")
+		if m := wrongType.FindStringSubmatch(why); m != nil {
+			why = "the value must be " + typeNames[m[1]]
+		} else if strings.Contains(source, "\u00a0") {
+			why += "; the line holds a no-break space, so type its spaces again"
+		}
+		return fmt.Errorf("line %d, column %d%s: %s", line, column, source, why)
 	}
 	return err
 }

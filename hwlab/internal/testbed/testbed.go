@@ -138,7 +138,7 @@ func (f *File) resolve(path string) string {
 }
 
 func (f *File) loadProfile() error {
-	switch f.ProfileName {
+	switch strings.ToLower(f.ProfileName) {
 	case "":
 		return nil
 	case arbiter.Default().Name:
