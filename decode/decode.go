@@ -45,6 +45,7 @@ func Events(ctx context.Context, src capture.Source, config Config) iter.Seq2[*E
 		if err = d.use(ahead.reading); err == nil {
 			if !ahead.settled {
 				d.learner = newLearner()
+				d.learner.nextLook += 2 * ahead.packets
 			}
 			err = d.run(ahead.context(ctx), ahead)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	firstLook = 10_000 // MQTT packets; each later look comes after twice as many
+	firstLook = 10_000 // MQTT packets; each later look comes after at least twice as many
 	idleLook  = 300 * time.Millisecond
 )
 
@@ -60,7 +60,9 @@ func (d *decoder) learn() {
 	case l == nil:
 		return
 	case d.packets >= l.nextLook:
-		l.nextLook = 2 * d.packets
+		if l.nextLook = 2 * d.packets; !l.found.Partial {
+			l.nextLook *= 2 // nothing speaks for an election so far
+		}
 	case !d.e.Frame.Idle || time.Since(l.lastLook) < idleLook+10*l.effort:
 		return
 	}

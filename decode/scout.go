@@ -34,6 +34,7 @@ type lookahead struct {
 	src     capture.Source
 	reading *Reading
 	settled bool
+	packets int // those of MQTT that the reading rests on
 	brokers map[netip.AddrPort]bool
 
 	// A stream cannot start again, so its frames are kept in a file.
@@ -110,7 +111,7 @@ func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool,
 	}
 	d.finish()
 	l.reading, l.brokers = d.learner.conclude(), d.conns.brokers
-	l.settled = l.reading.Confirmed || err != nil
+	l.settled, l.packets = l.reading.Confirmed || err != nil, d.packets
 	return d.conns.misjudged, nil
 }
 

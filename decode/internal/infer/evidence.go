@@ -10,6 +10,7 @@ package infer
 import (
 	"hash/maphash"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/willshark/willshark/decode/internal/template"
@@ -88,7 +89,7 @@ type Evidence struct {
 
 // NewEvidence returns an empty record.
 func NewEvidence() *Evidence {
-	return &Evidence{clients: map[int]*client{}, streams: map[[2]uint64]*stream{}, recent: map[uint64]recent{}, seed: maphash.MakeSeed()}
+	return &Evidence{clients: map[int]*client{}, streams: map[[2]uint64]*stream{}, recent: map[uint64]recent{}, older: map[uint64]recent{}, seed: maphash.MakeSeed()}
 }
 
 // Changed reports whether Infer has anything new to go on.
@@ -115,6 +116,10 @@ func (v *Evidence) evict() {
 			kept = append(kept, c)
 		} else {
 			delete(v.clients, c.ID)
+			for _, s := range c.streams {
+				s.samples = nil // recent may hold the stream a while longer
+			}
+			c.streams, c.will = nil, nil
 		}
 	}
 	v.order = kept
@@ -126,13 +131,29 @@ func (v *Evidence) evict() {
 }
 
 func newSample(topic, payload []byte, now time.Duration) *sample {
-	s := &sample{topic: string(topic), payload: template.Trim(string(payload)), time: now}
-	if s.fields = template.Fields(s.payload); s.fields == nil {
-		s.fields = map[string]string{"": s.payload}
-	} else {
-		s.json = true
+	return &sample{topic: string(topic), payload: template.Trim(string(payload)), time: now}
+}
+
+// read fills in the fields of the samples. Among thousands of clients most are evicted unread.
+func (v *Evidence) read() {
+	all := slices.Concat(v.orphans, v.retained)
+	for _, c := range v.order {
+		if c.will != nil {
+			all = append(all, c.will)
+		}
+		for _, s := range c.streams {
+			all = append(all, s.samples...)
+		}
 	}
-	return s
+	for _, s := range all {
+		if s.fields != nil {
+			continue
+		}
+		s.fields = template.Fields(s.payload)
+		if s.json = s.fields != nil; !s.json {
+			s.fields = map[string]string{"": s.payload}
+		}
+	}
 }
 
 // Connect records a CONNECT.
@@ -202,7 +223,8 @@ func (v *Evidence) Delivery(who Client, now time.Duration, p *mqtt.Packet) {
 
 func (v *Evidence) remember(key uint64, r recent) {
 	if len(v.recent) == maxRecent {
-		v.older, v.recent = v.recent, make(map[uint64]recent, maxRecent)
+		clear(v.older)
+		v.older, v.recent = v.recent, v.older
 	}
 	v.recent[key] = r
 }

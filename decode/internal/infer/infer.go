@@ -30,6 +30,7 @@ func Roles(p arbiter.Profile) int {
 // Infer returns the naming under which the most roles are filled.
 func (v *Evidence) Infer() Result {
 	v.changed = false
+	v.read()
 	var best *casting
 	for n := range v.namings() {
 		c := v.cast(n)
