@@ -98,6 +98,9 @@ func (h *half) isCopy(p *link.Packet) bool {
 	if h.lastAck == 0 || tcp.Before(h.lastAck, p.Ack) {
 		h.lastAck = p.Ack
 	}
+	if len(h.prints) == 2 {
+		h.prints = append(make([]fingerprint, 0, maxPrints), h.prints...) // past the handshake, grow only once
+	}
 	if len(h.prints) < maxPrints {
 		h.prints = append(h.prints, fingerprint{})
 	}

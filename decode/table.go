@@ -16,7 +16,7 @@ import (
 const (
 	maxConnections = 32768
 	maxBrokers     = 4096
-	recentBits     = 12
+	recentBits     = 15
 	sweepEvery     = 2048 // new connections
 	// linger keeps a closed connection for its last frames and its will.
 	linger = 30 * time.Second
@@ -111,8 +111,14 @@ func (d *decoder) open(p *link.Packet) *Connection {
 		d.sweep()
 	}
 	src, dst := d.e.IP.Src, d.e.IP.Dst
-	c := &Connection{ID: t.count, Client: src, Broker: dst, First: d.e.Now}
-	c.up, c.down = &half{d: d, c: c}, &half{d: d, c: c}
+	// One block, since among thousands of connections each part is a cache miss.
+	block := &struct {
+		Connection
+		halves [2]half
+	}{Connection: Connection{ID: t.count, Client: src, Broker: dst, First: d.e.Now}}
+	c := &block.Connection
+	c.up, c.down = &block.halves[0], &block.halves[1]
+	c.up.d, c.up.c, c.down.d, c.down.c = d, c, d, c
 	fromBroker := src.Port() < dst.Port()
 	switch {
 	case p.Flags&SYN != 0:
