@@ -38,7 +38,7 @@ tell; and the findings that came or went. A and B are each a file or a folder.`,
 			}
 			sides := [2]*compare.Side{compare.NewSide(), compare.NewSide()}
 			for i, side := range sides {
-				if err := readAll(cmd, runs[i], func(*run) (func(*decode.Event), func()) { return side.Begin() }); err != nil {
+				if err := readAll(cmd, runs[i], func(r *run) (func(*decode.Event), func()) { return side.Begin(r.skipWarmUp(cmd)) }); err != nil {
 					return err
 				}
 				if err := outcome(runs[i], nil, false); err != nil {

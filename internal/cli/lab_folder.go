@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/willshark/willshark/decode/arbiter"
 	"github.com/willshark/willshark/internal/labdir"
+	"github.com/willshark/willshark/measure"
 )
 
 // openLabs reads the lab folders among the arguments.
@@ -57,6 +59,17 @@ func (r *run) adopt(labs []*labdir.Run) error {
 
 func (r *run) warmingUp(at time.Duration) bool {
 	return slices.ContainsFunc(r.labs, func(lab *labdir.Run) bool { return lab.WarmingUp(at) })
+}
+
+// skipWarmUp returns a test for failovers that are not the experiment's, which tells of each.
+func (r *run) skipWarmUp(cmd *cobra.Command) func(*measure.Failover) bool {
+	return func(f *measure.Failover) bool {
+		skip := r.warmingUp(f.Will.Time)
+		if skip {
+			say(cmd.ErrOrStderr(), "note", r.label(fmt.Sprintf("the failover at frame %d came before the first trial, and is left out", f.Will.Frame)))
+		}
+		return skip
+	}
 }
 
 // labName tells a lab folder from the others, if there are any.

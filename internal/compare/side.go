@@ -26,8 +26,14 @@ func NewSide() *Side {
 }
 
 // Begin adds a run. It returns the run's observer, and what to call at its end.
-func (s *Side) Begin() (observe func(*decode.Event), end func()) {
-	failovers, tokens := measure.NewFailovers(measure.Config{}, s.failover), measure.NewTokens(s.phase)
+// Failovers that skip reports are left out.
+func (s *Side) Begin(skip func(*measure.Failover) bool) (observe func(*decode.Event), end func()) {
+	tokens := measure.NewTokens(s.phase)
+	failovers := measure.NewFailovers(measure.Config{}, func(f measure.Failover) {
+		if !skip(&f) {
+			s.failover(f)
+		}
+	})
 	findings := diagnose.New(func(f diagnose.Finding) { s.Findings[f.Fault]++ })
 	observe = func(e *decode.Event) {
 		failovers.Observe(e)
