@@ -19,6 +19,7 @@ type watch struct {
 	live *capture.Live
 	path string // where live saves its frames
 
+	// mu is held through all decoding, which changes the connections that a judge keeps.
 	mu    sync.Mutex
 	judge Judge
 	now   time.Duration // how far the judge has read
@@ -27,10 +28,10 @@ type watch struct {
 // follow returns when the capture ends. A profile that is learnt late gives earlier
 // frames a meaning, so a new judge then reads them again from the file.
 func (w *watch) follow(b *Bench) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for again := true; again; {
-		w.mu.Lock()
 		w.judge, w.now = b.Judge(), 0
-		w.mu.Unlock()
 		var err error
 		if again, err = w.read(decode.Config{Profile: b.Profile, Eager: true}); err != nil {
 			return err
@@ -40,7 +41,7 @@ func (w *watch) follow(b *Bench) error {
 }
 
 func (w *watch) read(config decode.Config) (again bool, _ error) {
-	src := &resumed{live: w.live}
+	src := &resumed{live: w.live, held: &w.mu}
 	if w.live.Frames() > 0 {
 		saved, err := capture.Open(w.path)
 		if err != nil {
@@ -56,10 +57,8 @@ func (w *watch) read(config decode.Config) (again bool, _ error) {
 		if e.Kind == decode.Profiled && e.Reading.From > 0 {
 			return !src.ended, nil
 		}
-		w.mu.Lock()
 		w.judge.Observe(e)
 		w.now = max(w.now, e.Frame.Time)
-		w.mu.Unlock()
 	}
 	return false, nil
 }
@@ -67,6 +66,7 @@ func (w *watch) read(config decode.Config) (again bool, _ error) {
 // resumed delivers the frames saved so far, and then the live ones.
 type resumed struct {
 	saved, live capture.Source
+	held        *sync.Mutex // released while it waits for a live frame
 	ended       bool
 }
 
@@ -77,7 +77,9 @@ func (r *resumed) Next(ctx context.Context, f *capture.Frame) error {
 		}
 		r.saved = nil
 	}
+	r.held.Unlock()
 	err := r.live.Next(ctx, f)
+	r.held.Lock()
 	r.ended = err != nil
 	return err
 }
