@@ -130,8 +130,9 @@ func (r *virtualRun) failsOver(trials int, rules string) *labdir.Run {
 	if r.analyse(&result, "failover"); len(result.Failovers) != trials || len(lab.Trials) != trials {
 		r.Fatalf("want %d trials, got %+v and %+v", trials, result, lab.Trials)
 	}
+	trigger := map[string]string{"namespaces": "keepalive", "loopback": "reset"}[lab.Settings.Other["network"]]
 	for i, f := range result.Failovers {
-		if trial := lab.Trials[i]; f.Departed != trial.Cut[0] || f.Elected != trial.Leader || f.Outcome != "resolved" || f.Trigger != "keepalive" || len(f.Nodes) != 3 {
+		if trial := lab.Trials[i]; f.Departed != trial.Cut[0] || f.Elected != trial.Leader || f.Outcome != "resolved" || f.Trigger != trigger || len(f.Nodes) != 3 {
 			r.Errorf("trial %+v was measured as %+v", trial, f)
 		}
 		for _, n := range f.Nodes {

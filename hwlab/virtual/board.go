@@ -82,7 +82,7 @@ func (b *board) On(context.Context) error {
 	return nil
 }
 
-// Off silences the link, and only then stops the node.
+// Off cuts the link, and only then stops the node.
 func (b *board) Off(context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

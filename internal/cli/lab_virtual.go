@@ -16,8 +16,8 @@ import (
 	"github.com/willshark/willshark/replay/mutex"
 )
 
-const onLoopback = "on loopback all nodes share one address, TCP is acknowledged at once and even after a cut, " +
-	"and UDP has no delay; packet counts and detection times are not those of a real link"
+const onLoopback = "on loopback a cut is no silence but a RST, so the will comes at once; ACKs and UDP have no delay, " +
+	"and all nodes share one address"
 
 type virtualBench struct {
 	config            virtual.Config

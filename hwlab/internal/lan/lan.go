@@ -1,5 +1,5 @@
 // Package lan joins the nodes of a virtual bench to its centre, where the broker and the capture
-// are. Each node has a link with a delay of its own, which can fall silent.
+// are. Each node has a link with a delay of its own, which can be cut.
 package lan
 
 import (
@@ -31,6 +31,6 @@ type Host interface {
 	Do(f func() error) error
 	// Route returns the address at which the host reaches a TCP server of the centre.
 	Route(server netip.AddrPort) (netip.AddrPort, error)
-	// Cut silences the link for good. Whatever the host does afterwards, nobody hears it.
+	// Cut ends the link for good. Whatever the host does afterwards, nobody hears it.
 	Cut()
 }

@@ -11,9 +11,9 @@ import (
 
 var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// loopback needs no namespaces. A relay between a host and the server delays the bytes, and after
-// a cut keeps the server's connection open and mute. The kernel still acknowledges at once, and
-// datagrams are not delayed.
+// loopback needs no namespaces. A relay between a host and the server delays TCP's bytes; datagrams
+// are not delayed. A cut resets the connection: were it left open and mute, the kernel would go on
+// acknowledging, and a capture would show a node that lives until its will.
 type loopback struct{ device string }
 
 type relay struct {
@@ -66,15 +66,19 @@ func (r *relay) Route(server netip.AddrPort) (netip.AddrPort, error) {
 }
 
 func (r *relay) join(near net.Conn, server netip.AddrPort) {
-	far, err := net.Dial("tcp", server.String())
+	far, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(server))
 	if err != nil {
 		near.Close()
 		return
 	}
-	defer context.AfterFunc(r.on, func() { near.Close() })()
+	defer context.AfterFunc(r.on, func() {
+		_ = far.SetLinger(0) // failing that, a FIN will do
+		far.Close()
+		near.Close()
+	})()
 	go r.carry(near, far)
 	r.carry(far, near)
-	far.Close() // after a cut, only once the server has given up
+	far.Close()
 }
 
 // carry copies one direction to its end, and passes the end on.
