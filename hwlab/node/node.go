@@ -55,10 +55,8 @@ func Run(ctx context.Context, config Config) error {
 		connected, err := n.session(ctx)
 		if _, final := errors.AsType[refusal](err); final {
 			return err
-		} else if ctx.Err() != nil {
-			return nil
 		}
-		if connected || err.Error() != said {
+		if ctx.Err() == nil && (connected || err.Error() != said) {
 			said = err.Error()
 			n.Log(said + "; trying again every second")
 		}
