@@ -23,7 +23,7 @@ import (
 
 // terminal runs willshark on a pseudo-terminal, and reads its screen through an emulator.
 type terminal struct {
-	t           *testing.T
+	t           testing.TB
 	cmd         *exec.Cmd
 	master, tty *os.File
 	cooked      *term.State
@@ -37,7 +37,7 @@ type terminal struct {
 // patience only bounds a failure: every wait ends when the screen is right.
 const patience = 30 * time.Second
 
-func startTerminal(t *testing.T, stdin *os.File, env []string, args ...string) *terminal {
+func startTerminal(t testing.TB, stdin *os.File, env []string, args ...string) *terminal {
 	t.Helper()
 	master, tty, err := pty.Open()
 	if err != nil {

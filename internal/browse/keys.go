@@ -64,20 +64,21 @@ func (m *model) helpLines() (lines []string) {
 			lines, name = append(lines, " "+paint(bold, fit(name, keyWidth-1))+line), ""
 		}
 	}
+	for _, note := range m.Notes.all() {
+		for _, line := range wrap(note, m.width) {
+			lines = append(lines, paint(yellow, line))
+		}
+	}
 	for _, a := range m.actions {
 		if help := a.Help(); help.Key != "" {
 			entry(help.Key, help.Desc)
 		}
 	}
 	lines = append(lines, "")
+	name := "Colours"
 	for _, c := range view.Legend {
-		entry("", paint(c.Colour, c.Meaning))
-	}
-	for i, note := range m.Notes.all() {
-		if i == 0 {
-			lines = append(lines, "")
-		}
-		lines = append(lines, wrap(note, m.width)...)
+		entry(name, paint(c.Colour, c.Meaning))
+		name = ""
 	}
 	return lines
 }

@@ -151,8 +151,9 @@ func (l *list) widen(c cells) {
 }
 
 func (l *list) join(c cells, width int) string {
+	const roomy = 52 // cells left for the summary
 	gap := " "
-	if width >= wideScreen {
+	if width-l.widths[0]-l.widths[1]-l.widths[2]-l.widths[3] >= roomy {
 		gap = "  "
 	}
 	name := func(i int) string { return fitName(c[i], min(l.widths[i], width/6+2)) }

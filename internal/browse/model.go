@@ -94,6 +94,14 @@ func (m *model) take(found scanned) {
 	if found.by != m.scanner {
 		return
 	}
+	if found.stale {
+		goal := m.goal
+		m.list.reader, m.shown.row = m.index.Reader(), none
+		if m.ask(m.query); goal != nil {
+			m.goal = goal
+		}
+		return
+	}
 	for _, row := range found.rows {
 		m.list.matches.add(row)
 	}

@@ -76,6 +76,59 @@ func TestAnyKeysAtAnySizeFitTheScreen(t *testing.T) {
 	}
 }
 
+// held pauses the decoder at a frame, to look at the screen meanwhile.
+type held struct {
+	capture.Source
+	frame  int
+	during func()
+}
+
+func (h held) Next(ctx context.Context, f *capture.Frame) error {
+	err := h.Source.Next(ctx, f)
+	if err == nil && f.Number == h.frame {
+		h.during()
+	}
+	return err
+}
+
+func TestRowsShowWhileRolesAreInferred(t *testing.T) {
+	s, nodes := scene.Fleet(3)
+	for range 3000 {
+		nodes[2].Publish("count", "1")
+	}
+	s.PowerCut(nodes[0])
+	nodes[1].Announce()
+	s.Run(2)
+	x := index.New(0)
+	defer x.Close()
+	m := newModel(Config{Notes: &Notes{}, Filter: "mqtt.topic contains \"register\" and mqtt.msgtype == 3"}, x)
+	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+	var scan tea.Cmd
+	var early string
+	w := x.Writer(false, nil)
+	src := held{s.Source(), 2500, func() {
+		for m.judged == 0 || m.judged < m.status.End {
+			_, scan = m.Update(m.scanner.scan())
+		}
+		early = typed(m, "j")
+	}}
+	for e, err := range decode.Events(t.Context(), w.Previewing(src), decode.Config{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Observe(e)
+	}
+	w.Flush()
+	w.End(nil)
+	if !strings.Contains(early, "inferring roles · 2 of") || !strings.Contains(early, "PUBLISH arbitration/register") {
+		t.Fatal(early)
+	}
+	send(m, scan())
+	if late := typed(m, ""); !strings.Contains(late, "  2 of") || !strings.Contains(late, "register: ") || strings.Contains(late, "PUBLISH arb") {
+		t.Error(late)
+	}
+}
+
 func TestDroppedRowsAreAccountedFor(t *testing.T) {
 	s, nodes := scene.Fleet(2)
 	for range 5000 {

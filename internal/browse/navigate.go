@@ -26,7 +26,7 @@ func (m *model) ask(q query) {
 	m.then = m.scanner.scan
 	m.goal = func() bool {
 		row := l.after(anchor - 1)
-		if row == none && m.judged >= m.status.End {
+		if row == none && m.judged >= m.status.End && !m.status.Preview {
 			row = l.last()
 		}
 		if row != none {

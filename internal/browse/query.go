@@ -90,10 +90,11 @@ const beat = 40 * time.Millisecond
 
 // scanner runs a query over an index, one beat at a time.
 type scanner struct {
-	index  *index.Index
-	reader *index.Reader
-	keep   func(*decode.Event) bool
-	next   int
+	index   *index.Index
+	reader  *index.Reader
+	keep    func(*decode.Event) bool
+	next    int
+	preview bool // it has seen one
 }
 
 // scanned is what one beat found.
@@ -102,6 +103,7 @@ type scanned struct {
 	rows   []int
 	next   int // the first row not yet judged
 	status index.Status
+	stale  bool // all that it found was of a preview that is over
 }
 
 func newScanner(x *index.Index, q query) *scanner {
@@ -112,7 +114,10 @@ func newScanner(x *index.Index, q query) *scanner {
 func (s *scanner) scan() tea.Msg {
 	found := scanned{by: s}
 	for deadline := time.Now().Add(beat); ; time.Sleep(beat / 4) {
-		found.status = s.index.Status()
+		if found.status = s.index.Status(); s.preview && !found.status.Preview {
+			return scanned{by: s, stale: true}
+		}
+		s.preview = found.status.Preview
 		for s.next = max(s.next, found.status.First); s.next < found.status.End; s.next++ {
 			if s.next%64 == 0 && time.Now().After(deadline) {
 				break

@@ -15,7 +15,7 @@ import (
 const (
 	// Below these sizes, one pane is shown at a time.
 	splitWidth, splitHeight = 64, 12
-	// From this width, columns stand further apart and a line holds 16 bytes.
+	// From this width, 16 bytes a line fit beside the fields.
 	wideScreen = 130
 	// chrome is the lines around a pane: the bar, its heading and the last line.
 	chrome = 3
@@ -112,7 +112,7 @@ func (m *model) whyEmpty() string {
 	case m.busy() && m.status.End == 0 && m.Kind != File:
 		return "Waiting for traffic…"
 	case m.busy() && m.status.End == 0:
-		return "Working out the roles…"
+		return "Reading…"
 	case m.status.End == 0:
 		return "The capture holds no frames."
 	case q.filter != "" || q.node.name != "":
@@ -158,6 +158,8 @@ func (m *model) progress() (text string) {
 	switch behind := s.End - m.judged; {
 	case s.Err != nil:
 		text = paint(red+bold, "stopped early")
+	case s.Preview:
+		text = "inferring roles"
 	case !s.Done && m.Kind == File:
 		text = fmt.Sprintf("reading %.0f%%", 100*s.Share)
 	case behind > 0 && (s.Done || behind > 10_000):

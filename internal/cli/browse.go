@@ -72,7 +72,7 @@ func (c *browseCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	r.open = func() (source, error) { return src, nil }
-	c.describe(cmd, src)
+	c.describe(cmd, args, src)
 
 	signalled, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
@@ -87,15 +87,17 @@ func (c *browseCommand) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (c *browseCommand) describe(cmd *cobra.Command, src source) {
+func (c *browseCommand) describe(cmd *cobra.Command, args []string, src source) {
 	reader, ok := src.(*capture.Reader)
 	if !ok {
 		c.config.Kind, c.config.Name = browse.Interface, "interface "+c.traffic.config.Interface
 		return
 	}
-	files := reader.Files()
-	if c.config.Name = filepath.Base(files[0]); len(files) > 1 {
-		c.config.Name += fmt.Sprintf(" and %d more", len(files)-1)
+	if c.config.Name = filepath.Base(args[0]); args[0] == "-" {
+		c.config.Name = "standard input"
+	}
+	if len(args) > 1 {
+		c.config.Name += fmt.Sprintf(" and %d more", len(args)-1)
 	}
 	if _, total := reader.Progress(); total == 0 {
 		c.config.Kind = browse.Pipe
@@ -109,6 +111,7 @@ func (c *browseCommand) read(ctx context.Context, cmd *cobra.Command, r *run, sr
 		// Whoever leaves before the end of a file needs no warning that it was not all read.
 		cmd.SetErr(until{ctx, c.config.Notes})
 	}
+	r.wrap = w.Previewing
 	events, quit := 0, false
 	err := r.read(cmd, func(e *decode.Event) bool {
 		if events++; events%4096 == 0 && c.config.Kind == browse.File {

@@ -77,6 +77,7 @@ type source interface {
 type run struct {
 	name   string // set with --each
 	open   func() (source, error)
+	wrap   func(capture.Source) capture.Source // if set, it stands between the source and the decoder
 	config decode.Config
 	quiet  bool
 	labs   []*labdir.Run // the lab folders among its captures
@@ -151,9 +152,11 @@ func (r *run) read(cmd *cobra.Command, observe func(*decode.Event) bool) error {
 		r.failure = src.Close()
 		r.warnOfDrops(cmd, src)
 	}()
-	var shown source
+	var shown capture.Source
 	var tick time.Duration
-	shown, r.live = withProgress(cmd, src)
+	if shown, r.live = withProgress(cmd, src); r.wrap != nil {
+		shown = r.wrap(shown)
+	}
 	for e, err := range decode.Events(cmd.Context(), shown, r.config) {
 		if err != nil {
 			return r.stopped(cmd, err)

@@ -48,6 +48,7 @@ type Status struct {
 	Marks      int     // ever added
 	Tokens     bool    // there are token messages
 	Paused     bool    // the source has had to wait for traffic
+	Preview    bool    // the rows will be replaced, and Readers must be too
 	Done       bool
 	Err        error // why it ended early
 }
@@ -80,6 +81,10 @@ func (x *Index) update(change func(*Status)) {
 func (x *Index) Close() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	x.dropFiles()
+}
+
+func (x *Index) dropFiles() {
 	for len(x.files) > 0 {
 		x.dropFile()
 	}

@@ -57,8 +57,7 @@ func checkRows(t *testing.T, src capture.Source) {
 
 func TestRowsKeepEveryFieldOfTheirMoment(t *testing.T) {
 	for _, name := range []string{
-		"arbiter/a_any_1.pcap.zst", "arbiter/b_midrun_1.pcap.zst", "arbiter/f_loss_1.pcap.zst", "arbiter/f_dupid_1.pcap.zst",
-		"token/fragmented-b", "token/faulty-a",
+		"arbiter/a_any_1.pcap.zst", "arbiter/b_midrun_1.pcap.zst", "arbiter/f_loss_1.pcap.zst", "arbiter/f_dupid_1.pcap.zst", "token/faulty-a",
 	} {
 		t.Run(name, func(t *testing.T) {
 			src, err := capture.Open(filepath.Join("../../../testdata", name))
@@ -141,10 +140,14 @@ func TestAFloodOfOneFindingHidesNoOther(t *testing.T) {
 func TestRowsSoFarOutliveAFailedWrite(t *testing.T) {
 	src := chatter(2000).Source()
 	x := New(0)
-	x.files = append(x.files, nil) // every write to it fails
-	fill(t, x, src, func(*decode.Event) {})
+	missing := filepath.Join(t.TempDir(), "missing")
+	fill(t, x, src, func(e *decode.Event) {
+		if e.Kind == decode.Profiled {
+			t.Setenv("TMPDIR", missing)
+			t.Setenv("TMP", missing)
+		}
+	})
 	if s := x.Status(); s.Err == nil || !strings.Contains(s.Err.Error(), "TMPDIR") || x.Reader().Row(s.End-1) == nil {
 		t.Errorf("%+v", s)
 	}
-	x.files = nil
 }

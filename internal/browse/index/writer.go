@@ -28,6 +28,7 @@ type Writer struct {
 	tokens    *measure.Tokens
 	diagnoser *diagnose.Diagnoser
 
+	begun  bool // an event has come
 	start  time.Duration
 	number int // of the last failover
 	warned map[string]bool
@@ -51,6 +52,10 @@ func (x *Index) Writer(secrets bool, warn func(string)) *Writer {
 
 // Observe takes the next event, and reports whether there is room for more.
 func (w *Writer) Observe(e *decode.Event) bool {
+	if !w.begun {
+		w.begun = true
+		w.index.endPreview()
+	}
 	if w.start = e.Start; e.Kind == decode.Tick {
 		w.index.update(func(s *Status) { s.Paused = true })
 	}
