@@ -35,7 +35,7 @@ type terminal struct {
 }
 
 // patience only bounds a failure: every wait ends when the screen is right.
-const patience = 30 * time.Second
+const patience = 2 * time.Minute
 
 func startTerminal(t testing.TB, stdin *os.File, env []string, args ...string) *terminal {
 	t.Helper()

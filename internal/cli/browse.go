@@ -131,8 +131,8 @@ type until struct {
 }
 
 func (u until) Write(b []byte) (int, error) {
-	if u.ctx.Err() != nil {
-		return len(b), nil
+	if u.ctx.Err() == nil {
+		return u.w.Write(b)
 	}
-	return u.w.Write(b)
+	return io.Discard.Write(b)
 }

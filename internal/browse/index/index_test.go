@@ -15,10 +15,10 @@ import (
 	"github.com/willshark/willshark/internal/view"
 )
 
-func fill(t *testing.T, x *Index, src capture.Source, also func(*decode.Event)) (warnings []string) {
+func fill(t *testing.T, x *Index, src capture.Source, also func(*decode.Event)) {
 	t.Helper()
 	t.Cleanup(x.Close)
-	w := x.Writer(false, func(text string) { warnings = append(warnings, text) })
+	w := x.Writer(false, func(text string) { t.Error(text) })
 	for e, err := range decode.Events(t.Context(), src, decode.Config{}) {
 		if err != nil {
 			t.Fatal(err)
@@ -29,7 +29,6 @@ func fill(t *testing.T, x *Index, src capture.Source, also func(*decode.Event)) 
 	}
 	w.Flush()
 	w.End(nil)
-	return warnings
 }
 
 // A field that reads something new of an event fails here until record stores it.
