@@ -22,7 +22,7 @@ import (
 	"github.com/willshark/willshark/internal/scene"
 )
 
-func framesOf(t *testing.T, path string) (frames []capture.Frame) {
+func framesOf(t testing.TB, path string) (frames []capture.Frame) {
 	t.Helper()
 	src, err := capture.Open(path)
 	if err != nil {

@@ -295,6 +295,7 @@ func FuzzReader(f *testing.F) {
 		}
 	}
 	f.Add([]byte(gzipped(little.pcap(0xa1b2c3d4) + little.record(1, 0, "packed"))))
+	f.Add([]byte(zstded(little.pcap(0xa1b2c3d4) + little.record(1, 0, "packed"))))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		r := NewReader("in", bytes.NewReader(b))
 		defer r.Close()
