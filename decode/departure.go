@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -45,40 +44,71 @@ const (
 	// The shortest keepalive is one second, and brokers wait half as long again.
 	shortestTimeout = 1400 * time.Millisecond
 	maxDepartures   = 1 << 14
+	// maxOwners bounds the connections that one will may belong to.
+	maxOwners = 1024
 )
 
 // wills knows who is who, and ties each will to the connection that died.
 type wills struct {
-	byNode   map[string][]*Connection
-	byTopic  map[string][]*Connection // by the topic of the declared will
+	byNode   owners
+	byTopic  map[string]owners // by the topic of the declared will, then by its payload
 	byID     map[string]*Connection
 	replaced map[*Connection][]*Connection
 	latest   map[string]*Departure
+	crowded  bool // an owner that was still connected has been dropped
+}
+
+// owners holds the connections that a will may belong to, oldest first.
+type owners map[string][]*Connection
+
+func (o owners) drop(key string, c *Connection) {
+	if o[key] = slices.DeleteFunc(o[key], func(other *Connection) bool { return other == c }); len(o[key]) == 0 {
+		delete(o, key)
+	}
+}
+
+func (w *wills) add(o owners, key string, c *Connection) {
+	all := slices.DeleteFunc(o[key], (*Connection).spent)
+	if len(all) == maxOwners {
+		i := slices.IndexFunc(all, func(c *Connection) bool { return c.Ended().Frame != 0 })
+		w.crowded = w.crowded || i < 0
+		all = slices.Delete(all, max(0, i), max(0, i)+1)
+	}
+	o[key] = append(all, c)
+}
+
+// spent reports whether the connection's will has fired, or never will.
+func (c *Connection) spent() bool {
+	return c.Departure != nil || c.Disconnected.Frame != 0 || c.Refused.Frame != 0
 }
 
 func newWills() wills {
 	return wills{
-		byNode: map[string][]*Connection{}, byTopic: map[string][]*Connection{}, byID: map[string]*Connection{},
+		byNode: owners{}, byTopic: map[string]owners{}, byID: map[string]*Connection{},
 		replaced: map[*Connection][]*Connection{}, latest: map[string]*Departure{},
 	}
 }
 
 func (w *wills) name(c *Connection, node string) {
 	c.Node = node
-	w.byNode[node] = append(w.byNode[node], c)
+	w.add(w.byNode, node, c)
 }
 
 func (w *wills) connected(c *Connection) {
 	if c.Will != nil && c.Node == "" {
-		w.byTopic[string(c.Will.Topic)] = append(w.byTopic[string(c.Will.Topic)], c)
+		topic := string(c.Will.Topic)
+		if w.byTopic[topic] == nil {
+			w.byTopic[topic] = owners{}
+		}
+		w.add(w.byTopic[topic], string(c.Will.Payload), c)
 	}
 	if c.ClientID == "" {
 		return
 	}
 	// A connection joined midway has no known id; the same node's name stands in for it.
 	for _, old := range append(slices.Clip(w.byNode[c.Node]), w.byID[c.ClientID]) {
-		if old != nil && old != c && old.Broker.Port() == c.Broker.Port() && old.Ended().Frame == 0 &&
-			(old.ClientID == c.ClientID || old.Connected.Frame == 0) {
+		if old != nil && old != c && old.Replaced.Frame == 0 && (old.ClientID == c.ClientID || old.Connected.Frame == 0) &&
+			old.Broker.Port() == c.Broker.Port() && old.Ended().Frame == 0 {
 			old.Replaced, old.ReplacedBy = c.Connected, c.Client
 			w.replaced[c] = append(w.replaced[c], old)
 		}
@@ -96,16 +126,15 @@ func (w *wills) refused(c *Connection) {
 }
 
 func (w *wills) forget(c *Connection) {
-	drop := func(index map[string][]*Connection, key string) {
-		if index[key] = slices.DeleteFunc(index[key], func(other *Connection) bool { return other == c }); len(index[key]) == 0 {
-			delete(index, key)
-		}
-	}
 	if c.Node != "" {
-		drop(w.byNode, c.Node)
+		w.byNode.drop(c.Node, c)
 	}
 	if c.Will != nil {
-		drop(w.byTopic, string(c.Will.Topic))
+		if o := w.byTopic[string(c.Will.Topic)]; o != nil {
+			if o.drop(string(c.Will.Payload), c); len(o) == 0 {
+				delete(w.byTopic, string(c.Will.Topic))
+			}
+		}
 	}
 	if w.byID[c.ClientID] == c {
 		delete(w.byID, c.ClientID)
@@ -125,12 +154,7 @@ func (w *wills) observe(e *Event) *Departure {
 	if e.Arbiter.Kind == arbiter.Will {
 		owners = w.byNode[key]
 	} else if len(w.byTopic) > 0 {
-		for _, c := range w.byTopic[string(p.Topic)] {
-			if bytes.Equal(c.Will.Payload, p.Payload) {
-				owners = append(owners, c)
-			}
-		}
-		if len(owners) > 0 {
+		if owners = w.byTopic[string(p.Topic)][string(p.Payload)]; len(owners) > 0 {
 			key = string(p.Topic) + "\x00" + string(p.Payload)
 		}
 	}
@@ -194,7 +218,7 @@ func died(owners []*Connection, e *Event) *Connection {
 	for _, c := range owners {
 		end := c.Ended()
 		switch {
-		case c.Departure != nil || c.Disconnected.Frame != 0 || c.Refused.Frame != 0 || c.Connected.Frame != 0 && c.Will == nil:
+		case c.spent() || c.Connected.Frame != 0 && c.Will == nil:
 		case end.Frame == 0:
 			if silent == nil || c.LastPacket.Frame < silent.LastPacket.Frame {
 				silent = c

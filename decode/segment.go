@@ -32,6 +32,7 @@ type tracking struct {
 	mirror    bool // the same connection again, beyond an address translation
 	successor *Connection
 	probed    int
+	kept      int // its share of table.kept
 	willDelay time.Duration
 
 	fin    Mark // the client's first, which closes once the bytes before finSeq have come

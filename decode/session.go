@@ -16,6 +16,10 @@ const (
 	maxAliases = 1024 // per direction
 	// Wills and names longer than this are no node's, and are not kept.
 	maxKept = 4096
+	// maxKeptInAll bounds aliases, and the ids and wills above alwaysKept, over all connections.
+	maxKeptInAll = 16 << 20
+	alwaysKept   = 256
+	aliasCost    = 64
 
 	disconnectWithWill = 0x04
 )
@@ -124,11 +128,11 @@ func (d *decoder) connect(c *Connection, p *mqtt.Packet) {
 		return
 	}
 	c.Version, c.Connected, c.ConnectEnd = p.Version, d.e.Mark(), d.e.End
-	c.ClientID = string(p.Connect.ClientID[:min(len(p.Connect.ClientID), maxKept)])
+	d.identify(c, p.Connect.ClientID)
 	c.KeepAlive = time.Duration(p.Connect.KeepAlive) * time.Second
 	if w := p.Connect.Will; w != nil {
 		c.Will = &mqtt.Will{QoS: w.QoS, Retain: w.Retain}
-		if len(w.Topic)+len(w.Payload) <= maxKept {
+		if size := len(w.Topic) + len(w.Payload); size <= alwaysKept || size <= maxKept && d.keep(c, size) {
 			c.Will.Topic, c.Will.Payload = bytes.Clone(w.Topic), bytes.Clone(w.Payload)
 		}
 		if delay, ok := w.Properties.Find(mqtt.WillDelay); ok {
@@ -136,7 +140,26 @@ func (d *decoder) connect(c *Connection, p *mqtt.Packet) {
 		}
 		d.nameByWill(c)
 	}
-	d.wills.connected(c)
+	if d.wills.connected(c); d.wills.crowded {
+		d.wills.crowded = false
+		d.once(Limit, fmt.Sprintf("more than %d connections share a name or a will; a will is tied only to the latest", maxOwners))
+	}
+}
+
+func (d *decoder) identify(c *Connection, id []byte) {
+	if id = id[:min(len(id), maxKept)]; len(id) <= alwaysKept || d.keep(c, len(id)) {
+		c.ClientID = string(id)
+	}
+}
+
+// keep reports whether c may hold so many more bytes, and counts them.
+func (d *decoder) keep(c *Connection, size int) bool {
+	if size > 0 && d.conns.kept+size > maxKeptInAll {
+		d.once(Limit, fmt.Sprintf("more than %d MiB of topic aliases and of long client ids and wills; later ones are not kept", maxKeptInAll>>20))
+		return false
+	}
+	d.conns.kept, c.kept = d.conns.kept+size, c.kept+size
+	return true
 }
 
 func (d *decoder) nameByWill(c *Connection) {
@@ -157,7 +180,7 @@ func (d *decoder) connack(c *Connection, p *mqtt.Packet) {
 		case mqtt.ServerKeepAlive:
 			c.KeepAlive = time.Duration(property.Number) * time.Second
 		case mqtt.AssignedID:
-			c.ClientID = string(property.Value[:min(len(property.Value), maxKept)])
+			d.identify(c, property.Value)
 		}
 	}
 }
@@ -204,11 +227,21 @@ func (d *decoder) resolveAlias(h *half, p *mqtt.Packet) {
 	case len(p.Topic) > maxKept || len(h.aliases) >= maxAliases && h.aliases[id] == nil:
 		delete(h.aliases, id)
 		d.once(Limit, fmt.Sprintf("more than %d topic aliases on a connection, or one for a topic above %d bytes", maxAliases, maxKept))
+	case bytes.Equal(h.aliases[id], p.Topic):
+	case !d.keep(h.c, aliasSize(p.Topic)-aliasSize(h.aliases[id])):
+		delete(h.aliases, id)
 	case h.aliases == nil:
 		h.aliases = map[uint16][]byte{id: bytes.Clone(p.Topic)}
-	case !bytes.Equal(h.aliases[id], p.Topic):
+	default:
 		h.aliases[id] = bytes.Clone(p.Topic)
 	}
+}
+
+func aliasSize(topic []byte) int {
+	if topic == nil {
+		return 0
+	}
+	return len(topic) + aliasCost
 }
 
 // meanings reads messages through the profile. A broker sends each to many

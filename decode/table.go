@@ -33,6 +33,7 @@ type table struct {
 	misjudged bool
 	count     int
 	buffered  int // bytes held in all streams
+	kept      int // bytes of long ids and wills, and of aliases
 	spares    framer.Spares
 	syns      [8]syn
 }
@@ -99,8 +100,10 @@ func (t *table) remove(c *Connection) {
 }
 
 func (t *table) inOrder() []*Connection {
-	return slices.SortedFunc(maps.Values(t.byEnds), func(a, b *Connection) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.SortedFunc(maps.Values(t.byEnds), byID)
 }
+
+func byID(a, b *Connection) int { return cmp.Compare(a.ID, b.ID) }
 
 func (t *table) isBroker(end netip.AddrPort) bool { return end.Port() == 1883 || t.brokers[end] }
 
@@ -174,29 +177,40 @@ func (t *table) orient(c *Connection, broker netip.AddrPort) {
 
 // sweep forgets closed connections, and at the limit the least useful others.
 func (d *decoder) sweep() {
-	var live []*Connection
-	for _, c := range d.conns.inOrder() {
+	var over []*Connection
+	for _, c := range d.conns.byEnds {
 		closed := c.ClientClosed.Frame != 0 || c.BrokerClosed.Frame != 0 || c.Replaced.Frame != 0
 		if closed && d.e.Now.Time-c.active > linger+c.willDelay {
-			d.forget(c)
-		} else {
-			live = append(live, c)
+			over = append(over, c)
 		}
 	}
-	if len(live) <= maxConnections-sweepEvery {
-		return
-	}
-	worth := func(c *Connection) int {
-		if c.MQTT && c.Ended().Frame == 0 {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(live, func(a, b *Connection) int {
-		return cmp.Or(cmp.Compare(worth(a), worth(b)), cmp.Compare(a.active, b.active))
-	})
-	for _, c := range live[:len(live)/2] {
+	slices.SortFunc(over, byID)
+	for _, c := range over {
 		d.forget(c)
+	}
+	if len(d.conns.byEnds) > maxConnections-sweepEvery {
+		d.evict()
+	}
+}
+
+// evict forgets the less useful half of the connections.
+func (d *decoder) evict() {
+	type rank struct {
+		worth, id int
+		active    time.Duration
+		c         *Connection
+	}
+	ranks := make([]rank, 0, len(d.conns.byEnds))
+	for _, c := range d.conns.byEnds {
+		r := rank{id: c.ID, active: c.active, c: c}
+		if c.MQTT && c.Ended().Frame == 0 {
+			r.worth = 1
+		}
+		ranks = append(ranks, r)
+	}
+	slices.SortFunc(ranks, func(a, b rank) int { return cmp.Or(a.worth-b.worth, cmp.Compare(a.active, b.active), a.id-b.id) })
+	for _, r := range ranks[:len(ranks)/2] {
+		d.forget(r.c)
 	}
 	d.once(Limit, fmt.Sprintf("more than %d TCP connections at once; those not MQTT, then the longest idle, are forgotten", maxConnections-sweepEvery))
 }
@@ -209,6 +223,8 @@ func (d *decoder) forget(c *Connection) {
 	d.flush(c)
 	d.conns.remove(c)
 	d.wills.forget(c)
+	d.conns.kept -= c.kept
+	c.kept, c.up.aliases, c.down.aliases = 0, nil, nil
 	current := d.e.Conn
 	d.e.Conn = c
 	d.emit(Forget)

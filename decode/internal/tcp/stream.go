@@ -13,6 +13,8 @@ const (
 	MaxHeldSegments = 4096
 
 	maxHoles = 64
+	// segmentCost is about what a held segment takes beside its data.
+	segmentCost = 320
 	// How far before a mid-stream start a late segment is still believed.
 	lookBack = 1 << 24
 )
@@ -68,8 +70,8 @@ func (s *Stream[T]) Next() (seq uint32, started bool) { return s.next, s.started
 // Acked reports whether the peer has acknowledged every byte before seq.
 func (s *Stream[T]) Acked(seq uint32) bool { return s.haveAck && !Before(s.acked, seq) }
 
-// Held returns the bytes that wait behind a gap.
-func (s *Stream[T]) Held() int { return s.heldBytes }
+// Held returns the memory taken by the segments that wait behind a gap.
+func (s *Stream[T]) Held() int { return s.heldBytes + len(s.held)*segmentCost }
 
 // Classify says what Add would make of size bytes at seq.
 func (s *Stream[T]) Classify(seq uint32, size int) Class {
