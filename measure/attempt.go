@@ -9,24 +9,28 @@ import (
 	"github.com/willshark/willshark/decode/arbiter"
 )
 
-// maxLogged bounds the frames kept for one failover. Rows that end later have unknown counts.
-const maxLogged = 1 << 17
+const (
+	// maxLogged bounds the frames kept for one failover. Rows that end later have unknown counts.
+	maxLogged   = 1 << 17
+	maxMessages = 4 * maxLogged
+	// maxDeliveries bounds the rivals' announcements kept of one row. Its answer is always kept.
+	maxDeliveries = 16
+)
 
 // attempt is a failover under way.
 type attempt struct {
 	Failover
 	rows     map[*decode.Connection]*row
 	order    []*row
-	lastNews time.Duration // of the latest will or announcement
-	logged   int
-	gaps     []gap
-	stepped  []int // frames at which the clock cannot be trusted
-}
+	lastNews time.Duration   // of the latest will or announcement
+	claims   map[string]*row // by announcer; nil if its publication was not captured
+	awaited  int             // the row that last kept it from ending
+	limits   *limits
 
-type gap struct {
-	conn       *decode.Connection
-	frame      int
-	fromBroker bool
+	logged, messages int
+	gappy            bool
+	gaps             map[*decode.Connection]bool // in what the client sent
+	stepped          []int                       // frames at which the clock cannot be trusted
 }
 
 // delivery is an announcement as one node was sent it.
@@ -44,11 +48,15 @@ type row struct {
 	claim      *Announcement // its own announcement
 	claimFrame int           // the frame that carried it; claim has the one that let the broker read it
 	frames     []Frame
-	fullAt     int // the first frame that was not logged
+	fullAt     int    // the first frame that was not logged
+	held       []Wait // what beforeClaim found
 }
 
-func newAttempt(f Failover) *attempt {
-	return &attempt{Failover: f, rows: map[*decode.Connection]*row{}, lastNews: f.Will.Time}
+func newAttempt(f Failover, l *limits) *attempt {
+	return &attempt{
+		Failover: f, lastNews: f.Will.Time, limits: l,
+		rows: map[*decode.Connection]*row{}, claims: map[string]*row{}, gaps: map[*decode.Connection]bool{},
+	}
 }
 
 func (a *attempt) row(c *decode.Connection) *row {
@@ -81,6 +89,7 @@ func (a *attempt) segment(e *decode.Event) {
 		r.frames = append(r.frames, Frame{Mark: e.Mark(), FromBroker: e.FromBroker, TCP: e.TCP, Size: e.IP.Size})
 	case r.fullAt == 0:
 		r.fullAt = e.Frame.Number
+		a.limits.reach(maxLogged, "frames in one failover; rows that end later have unknown counts")
 	}
 }
 
@@ -88,6 +97,11 @@ func (a *attempt) segment(e *decode.Event) {
 func (a *attempt) count(e *decode.Event) {
 	r := a.rows[e.Conn]
 	if r == nil || r.fullAt != 0 {
+		return
+	}
+	if a.messages++; a.messages > maxMessages {
+		r.fullAt = e.Frame.Number
+		a.limits.reach(maxMessages, "MQTT packets in one failover; rows that end later have unknown counts")
 		return
 	}
 	for i := len(r.frames) - 1; i >= 0 && r.frames[i].Frame >= e.Frame.Number; i-- {
@@ -104,16 +118,34 @@ func (a *attempt) count(e *decode.Event) {
 
 func (a *attempt) trouble(e *decode.Event) {
 	switch {
-	case len(a.gaps)+len(a.stepped) > maxNodes:
-	case e.Problem.Cause == decode.Clock:
+	case e.Problem.Cause == decode.Clock && len(a.stepped) < maxNodes:
 		a.stepped = append(a.stepped, e.Now.Frame)
 	case e.Problem.Cause == decode.Gap && e.Conn != nil:
-		a.gaps = append(a.gaps, gap{e.Conn, e.Now.Frame, e.FromBroker})
+		if a.gappy = true; !e.FromBroker && e.Conn.First.Frame < a.Will.Frame {
+			a.gaps[e.Conn] = true
+		}
 	}
 }
 
+// steps reports whether the clock may have stepped after one frame and up to another.
+func (a *attempt) steps(after, upTo int) bool {
+	i, _ := slices.BinarySearch(a.stepped, after+1)
+	return i == maxNodes || i < len(a.stepped) && a.stepped[i] <= upTo
+}
+
 func (a *attempt) announced(node string) bool {
-	return slices.ContainsFunc(a.Announcements, func(an Announcement) bool { return an.Node == node })
+	_, found := a.claims[node]
+	return found
+}
+
+// admit adds an announcer, and reports whether there was room.
+func (a *attempt) admit(an Announcement, now time.Duration) bool {
+	if len(a.Announcements) == maxParties {
+		a.limits.reach(maxParties, "announcers in one failover; later ones count as followers")
+		return false
+	}
+	a.Announcements, a.lastNews, a.claims[an.Node] = append(a.Announcements, an), now, nil
+	return true
 }
 
 func (a *attempt) announce(e *decode.Event) {
@@ -122,12 +154,13 @@ func (a *attempt) announce(e *decode.Event) {
 	if r == nil && a.Assumed && len(a.Announcements) == 0 {
 		return
 	}
-	if a.last = node; a.announced(node) {
+	if a.last = node; a.announced(node) || !a.admit(Announcement{node, e.Now}, e.Now.Time) {
 		return
 	}
-	a.Announcements, a.lastNews = append(a.Announcements, Announcement{node, e.Now}), e.Now.Time
-	r = a.row(e.Conn)
-	r.claim, r.claimFrame = &Announcement{node, e.Now}, e.Frame.Number
+	if r = a.row(e.Conn); r.claim != nil {
+		a.claims[r.claim.Node] = nil
+	}
+	r.claim, r.claimFrame, a.claims[node] = &Announcement{node, e.Now}, e.Frame.Number, r
 }
 
 // deliver notes an announcement on its way to a node, and reports whether its publication was missed.
@@ -140,10 +173,11 @@ func (a *attempt) deliver(e *decode.Event) (unseen bool) {
 		return false
 	}
 	if unseen = !a.announced(node) && (len(a.Announcements) == 0 || len(r.deliveries) == 0); unseen {
-		a.Announcements, a.lastNews = append(a.Announcements, Announcement{Node: node}), e.Now.Time
+		a.admit(Announcement{Node: node}, e.Now.Time)
 		a.last = node
 	}
-	if !slices.ContainsFunc(r.deliveries, func(d delivery) bool { return d.node == node }) {
+	wanted := len(r.deliveries) < maxDeliveries || node == r.conn.Name() || a.claims[node] == r
+	if wanted && !slices.ContainsFunc(r.deliveries, func(d delivery) bool { return d.node == node }) {
 		r.deliveries, a.lastNews = append(r.deliveries, delivery{node, e.Mark(), e.End}), max(a.lastNews, e.Frame.Time)
 	}
 	return unseen
@@ -172,10 +206,21 @@ func (a *attempt) settled(now time.Duration) bool {
 	if len(a.Announcements) == 0 || now < a.lastNews+settle {
 		return false
 	}
-	return !slices.ContainsFunc(a.order, func(r *row) bool {
+	return !a.awaits(func(r *row) bool {
 		d, _ := a.answer(r)
 		return r.conn.Node != "" && r.conn.Ended().Frame == 0 && (d.Frame == 0 || !r.conn.Received(d.end))
 	})
+}
+
+// awaits reports whether any row is pending. It is asked at every frame, so it starts at the row that last was.
+func (a *attempt) awaits(pending func(*row) bool) bool {
+	for range a.order {
+		if pending(a.order[a.awaited]) {
+			return true
+		}
+		a.awaited = (a.awaited + 1) % len(a.order)
+	}
+	return false
 }
 
 // brokerLeft reports whether the will was one of those that a broker sends as it shuts down.
@@ -183,7 +228,7 @@ func (a *attempt) brokerLeft(now time.Duration) bool {
 	if now < a.Will.Time+shutdown || len(a.Announcements) > 0 || len(a.order) == 0 || a.Trigger != decode.ByUnknown {
 		return false
 	}
-	return !slices.ContainsFunc(a.order, func(r *row) bool {
+	return !a.awaits(func(r *row) bool {
 		end := r.conn.Ended()
 		return end.Frame == 0 || end.Time > a.Will.Time+shutdown
 	})
@@ -210,6 +255,11 @@ const shortestSilence = 1400 * time.Millisecond
 func (a *attempt) result(now decode.Mark, atEnd bool) Failover {
 	f := a.Failover
 	f.End = now
+	for _, r := range a.claims {
+		if r != nil {
+			r.held = r.beforeClaim()
+		}
+	}
 	unanswered := false
 	for _, r := range a.order {
 		if a.survived(r, now.Time, atEnd) {
@@ -225,7 +275,7 @@ func (a *attempt) result(now decode.Mark, atEnd bool) Failover {
 		f.Outcome = Split
 	case n == 1 && (!unanswered || !early):
 		f.Outcome = Resolved
-	case early || len(a.gaps) > 0:
+	case early || a.gappy:
 		f.Outcome = Incomplete
 	default:
 		f.Outcome = Stalled
@@ -242,8 +292,7 @@ func (a *attempt) node(r *row) Node {
 	if n.Will.Frame == 0 || n.Announce.Frame == 0 {
 		return n
 	}
-	n.Timed = n.Announce.Time >= n.Will.Time && n.Announce.Time != 0 &&
-		!slices.ContainsFunc(a.stepped, func(frame int) bool { return frame > n.Will.Frame && frame <= n.Announce.Frame })
+	n.Timed = n.Announce.Time >= n.Will.Time && n.Announce.Time != 0 && !a.steps(n.Will.Frame, n.Announce.Frame)
 	n.Counted = r.fullAt == 0 || r.fullAt > n.Announce.Frame
 	for _, f := range r.frames {
 		if f.Frame > n.Announce.Frame {
@@ -268,6 +317,5 @@ func (a *attempt) node(r *row) Node {
 
 // lacksFrames reports whether the capture missed a frame among those counted.
 func (a *attempt) lacksFrames(r *row, counted []Frame) bool {
-	return slices.ContainsFunc(counted[min(1, len(counted)):], func(f Frame) bool { return f.FromBroker && f.TCP.Early }) ||
-		slices.ContainsFunc(a.gaps, func(g gap) bool { return g.conn == r.conn && !g.fromBroker })
+	return slices.ContainsFunc(counted[min(1, len(counted)):], func(f Frame) bool { return f.FromBroker && f.TCP.Early }) || a.gaps[r.conn]
 }

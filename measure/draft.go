@@ -14,7 +14,8 @@ type draft struct {
 	number uint16
 	noted  decode.Mark // its first note
 	stays  []*stay
-	leader *stay // p0's
+	firsts map[token.ID]*stay // each node's first, once there are many
+	leader *stay              // p0's
 	// tainted is set if a corrupt token had its number: p0 collects such a one's lists too.
 	tainted bool
 	walk
@@ -138,12 +139,13 @@ func (w *walk) add(t *token.Message, at decode.Mark) bool {
 
 func (w *walk) readLists(t *token.Message, at decode.Mark) {
 	// Marks are only ever appended, so the new ones are at the end.
+	route := members{ids: t.Route}
 	for _, id := range slices.Backward(t.Visit) {
 		p := w.edit(id)
 		if p.visited.Frame != 0 {
 			break
 		}
-		p.visited, p.outOfStep = at, !slices.Contains(t.Route, id)
+		p.visited, p.outOfStep = at, !route.has(id)
 	}
 	sender := w.edit(t.Sender)
 	if sender.heard = at; sender.passed.Frame == 0 {
@@ -227,7 +229,25 @@ func (w *walk) missingHops() (n int) {
 	return n
 }
 
+// weight is roughly the memory that a draft takes, in units of one node's part.
+func (d *draft) weight() int { return len(d.nodes) + len(d.stays) + (len(d.ring)+2*len(d.stamps))/64 }
+
+func (d *draft) addStay(s *stay) {
+	const few = 32
+	if d.stays = append(d.stays, s); len(d.stays) == few {
+		d.firsts = map[token.ID]*stay{}
+		for _, s := range slices.Backward(d.stays) {
+			d.firsts[s.Node] = s
+		}
+	} else if d.firsts != nil && d.firsts[s.Node] == nil {
+		d.firsts[s.Node] = s
+	}
+}
+
 func (d *draft) stayOf(id token.ID) *stay {
+	if d.firsts != nil {
+		return d.firsts[id]
+	}
 	if i := slices.IndexFunc(d.stays, func(s *stay) bool { return s.Node == id }); i >= 0 {
 		return d.stays[i]
 	}

@@ -39,7 +39,7 @@ type Failover struct {
 	Announcements []Announcement // each announcer's first, in the broker's order
 	Outcome       Outcome
 	Nodes         []Node
-	RTTs          []Registration // of the other nodes at the will, lowest first
+	RTTs          []Registration // of the other nodes at the will: the lowest 1,024, lowest first
 	End           decode.Mark    // the last frame that was looked at
 
 	last string // the latest announcer, which may have repeated itself after a rival

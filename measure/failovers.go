@@ -2,7 +2,6 @@ package measure
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/willshark/willshark/decode"
@@ -24,6 +23,8 @@ const (
 	// A broker that shuts down sends every will and closes every socket within shutdown.
 	shutdown = 500 * time.Millisecond
 	maxNodes = 1 << 14
+	// maxParties bounds the announcers of one failover, the others who leave during it, and its table of RTTs.
+	maxParties = 1024
 )
 
 // Failovers finds failovers in a stream of events.
@@ -32,17 +33,18 @@ type Failovers struct {
 	emit    func(Failover)
 
 	arbiter string // "" while unknown or vacant
-	rtts    map[string]Registration
+	rtts    registry
 	open    *attempt
 	seen    map[string]*decode.Departure // each node's latest, so that a will begins one attempt only
 	now     decode.Mark
+	limits  limits
 }
 
 // NewFailovers returns an analyser that calls emit as each failover ends.
 func NewFailovers(config Config, emit func(Failover)) *Failovers {
 	return &Failovers{
 		timeout: cmp.Or(config.Timeout, defaultTimeout), emit: emit,
-		rtts: map[string]Registration{}, seen: map[string]*decode.Departure{},
+		rtts: registry{byNode: map[string]*entry{}}, seen: map[string]*decode.Departure{},
 	}
 }
 
@@ -52,15 +54,11 @@ func (m *Failovers) Arbiter() string { return m.arbiter }
 // Undecided reports whether a failover is under way.
 func (m *Failovers) Undecided() bool { return m.open != nil }
 
-// RTTs returns the latest registrations of the nodes not known to be gone, lowest first.
-func (m *Failovers) RTTs() []Registration {
-	table := make([]Registration, 0, len(m.rtts))
-	for _, r := range m.rtts {
-		table = append(table, r)
-	}
-	slices.SortFunc(table, func(a, b Registration) int { return cmp.Or(cmp.Compare(a.RTT, b.RTT), cmp.Compare(a.Node, b.Node)) })
-	return table
-}
+// RTTs returns the latest registrations of the nodes not known to be gone: the lowest 1,024, lowest first.
+func (m *Failovers) RTTs() []Registration { return m.rtts.table() }
+
+// Limits describes the bounds that were reached.
+func (m *Failovers) Limits() []string { return m.limits }
 
 // Observe takes the next event.
 func (m *Failovers) Observe(e *decode.Event) {
@@ -109,8 +107,8 @@ func (m *Failovers) message(e *decode.Event) {
 	}
 	switch meaning := e.Arbiter; meaning.Kind {
 	case arbiter.Register:
-		if !e.FromBroker && len(m.rtts) < maxNodes {
-			m.rtts[meaning.Node] = Registration{meaning.Node, meaning.RTT, e.Mark()}
+		if !e.FromBroker && !m.rtts.set(Registration{meaning.Node, meaning.RTT, e.Mark()}) {
+			m.limits.reach(maxNodes, "registered nodes; later ones are in no table of RTTs")
 		}
 	case arbiter.Will:
 		if e.Departure != nil && e.FromBroker {
@@ -128,7 +126,7 @@ func (m *Failovers) will(e *decode.Event) {
 			clear(m.seen)
 		}
 		m.seen[d.Node] = d
-		delete(m.rtts, d.Node)
+		m.rtts.remove(d.Node)
 		m.depart(d)
 	}
 	if m.open != nil && m.open.Departure == d {
@@ -141,19 +139,26 @@ func (m *Failovers) depart(d *decode.Departure) {
 	undecided := a != nil && len(a.Announcements) == 0
 	switch {
 	case undecided && (!a.Assumed || d.Will.Time-a.Will.Time < shutdown):
-		a.Others, a.lastNews = append(a.Others, d), d.Will.Time
+		if a.lastNews = d.Will.Time; len(a.Others) < maxParties {
+			a.Others = append(a.Others, d)
+		} else {
+			m.limits.reach(maxParties, "wills in one failover; later ones are not listed")
+		}
 	case d.Node == m.arbiter || m.arbiter == "":
 		if a != nil {
 			m.close(false)
 		}
-		m.open = newAttempt(Failover{Departure: d, Assumed: m.arbiter == "", RTTs: m.RTTs()})
+		if len(m.rtts.byNode) > maxParties {
+			m.limits.reach(maxParties, "registered nodes; a failover's table of RTTs holds only the lowest")
+		}
+		m.open = newAttempt(Failover{Departure: d, Assumed: m.arbiter == "", RTTs: m.RTTs()}, &m.limits)
 		m.arbiter = ""
 	}
 }
 
 func (m *Failovers) announcement(e *decode.Event) {
 	// If frames are missing, a claim long after the last may answer a will that was not captured.
-	if a := m.open; a != nil && len(a.gaps) > 0 && len(a.Announcements) > 0 && e.Now.Time > a.Announcements[0].Time+overdue && !a.announced(e.Arbiter.Node) {
+	if a := m.open; a != nil && a.gappy && len(a.Announcements) > 0 && e.Now.Time > a.Announcements[0].Time+overdue && !a.announced(e.Arbiter.Node) {
 		m.close(false)
 	}
 	a, node := m.open, e.Arbiter.Node

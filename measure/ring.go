@@ -71,8 +71,9 @@ func (m *Tokens) end(p *Phase, next *draft, joins []join) {
 	if rings {
 		dropped = without(d.ring, next.ring)
 	}
+	ring := members{ids: d.ring}
 	for _, j := range joins {
-		if slices.Contains(d.ring, j.origin) {
+		if ring.has(j.origin) {
 			asked = append(asked, j.origin)
 		}
 	}
@@ -124,16 +125,19 @@ func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 		return at.Frame != 0 && at.Time <= timeout && (spent || m.gappy(p))
 	}
 	p.Removed, m.handedOn = []Removal{}, []token.ID{}
-	first := true
+	first, out, back, stamped := true, members{ids: dropped}, members{ids: asked}, members{}
+	for _, s := range d.stamps {
+		stamped.ids = append(stamped.ids, s.Node)
+	}
 	for _, id := range d.ring {
 		part := d.of(id)
 		missed, unheard := id != 0 && !part.ticked && !arrived(part.returned), id != 0 && !part.collected && !arrived(part.routed)
 		due := missed && (first || unheard || variant == ChenWelch) || unheard && variant == Nishikawa
-		if first = first && !missed; !slices.Contains(dropped, id) && (!due || !slices.Contains(asked, id)) {
+		if first = first && !missed; !out.has(id) && (!due || !back.has(id)) {
 			m.handedOn = append(m.handedOn, id)
 			continue
 		}
-		if m.gappy(p) && !slices.Contains(dropped, id) && (variant != ChenWelch || len(p.Removed) == 0) {
+		if m.gappy(p) && !out.has(id) && (variant != ChenWelch || len(p.Removed) == 0) {
 			p.Removed, m.handedOn = nil, nil // it rests on what p0 received, which the capture may lack
 			return
 		}
@@ -142,7 +146,7 @@ func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 		switch last := d.trip(d.last); {
 		case r.LastHeard.Time > timeout, len(d.trips) > 1 && last != nil && r.LastHeard.Frame >= last.seen.Frame:
 			r.Alive = r.LastHeard
-		case len(d.trips) > 1 && last != nil && slices.ContainsFunc(d.stamps, func(s token.Stamp) bool { return s.Node == id }):
+		case len(d.trips) > 1 && last != nil && stamped.has(id):
 			r.Alive = last.end.Mark
 		default:
 			r.Alive = next.of(id).heard
@@ -169,19 +173,4 @@ func (m *Tokens) findLost(p *Phase) {
 			p.Lost = append(p.Lost, t.end)
 		}
 	}
-}
-
-// without returns the members of a that b lacks, and never nil.
-func without(a, b []token.ID) []token.ID {
-	rest := []token.ID{}
-	if slices.Equal(a, b) {
-		return rest
-	}
-	sorted := slices.Sorted(slices.Values(b))
-	for _, id := range a {
-		if _, found := slices.BinarySearch(sorted, id); !found {
-			rest = append(rest, id)
-		}
-	}
-	return rest
 }

@@ -57,12 +57,12 @@ func (m *Tokens) genuine(d *draft) bool {
 // settle emits the phases that have been over for long enough.
 func (m *Tokens) settle(now time.Duration) {
 	for {
-		full := len(m.drafts) > maxDrafts
+		full := exceeds(m.drafts, 1)
 		next, witness := m.successor()
 		switch {
 		case next == nil && full:
 			// Searching is dear, so make room for many.
-			for len(m.drafts) > maxDrafts/2 {
+			for exceeds(m.drafts, 2) {
 				m.reject(m.drafts[0])
 			}
 			continue
@@ -95,8 +95,10 @@ func (m *Tokens) adopt(d *draft) {
 
 func (m *Tokens) reject(d *draft) {
 	m.drafts = slices.DeleteFunc(m.drafts, func(other *draft) bool { return other == d })
-	if m.strays = append(m.strays, d); len(m.strays) > maxDrafts {
-		m.room(maxDrafts, maxDrafts, "stray phase numbers")
+	if m.strays = append(m.strays, d); exceeds(m.strays, 1) {
+		if m.room(len(m.strays)-1, maxDrafts, "stray phase numbers") {
+			m.room(maxWeight, maxWeight, "nodes and entries of stray tokens")
+		}
 		m.takeStrays()
 	}
 }

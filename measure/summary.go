@@ -63,11 +63,17 @@ func (s *Sample) add(trial []float64) {
 // Milliseconds returns d as the figures give it.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
+// maxPooled bounds the rows whose values a Summary holds. A failover counts as two at least.
+const maxPooled = 500_000
+
 // Summary pools failovers. Only resolved ones enter the roles' figures.
 type Summary struct {
 	Outcomes          map[Outcome]int
+	Unpooled          int    // failovers that came after half a million rows, and are only in Outcomes
 	Detection         Sample // ms
 	Arbiter, Follower RoleSummary
+
+	pooled int
 }
 
 // RoleSummary pools one role's rows.
@@ -92,7 +98,11 @@ func (s *Summary) Add(f *Failover) {
 	if s.Outcomes == nil {
 		s.Outcomes = map[Outcome]int{}
 	}
-	s.Outcomes[f.Outcome]++
+	if s.Outcomes[f.Outcome]++; s.pooled >= maxPooled {
+		s.Unpooled++
+		return
+	}
+	s.pooled += max(2, len(f.Nodes))
 	if detection, known := f.Detection(); known {
 		s.Detection.add([]float64{Milliseconds(detection)})
 	}

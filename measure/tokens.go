@@ -2,7 +2,6 @@ package measure
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -18,6 +17,7 @@ const (
 	never = time.Duration(math.MaxInt64)
 
 	maxDrafts = 256     // beyond it phases are closed sooner
+	maxWeight = 1 << 17 // likewise: the nodes and entries in all of them
 	maxTrips  = 256     // in one phase
 	maxStays  = 1 << 13 // in one phase
 	maxJoins  = 1 << 16 // hops in the open phases
@@ -31,6 +31,7 @@ type Tokens struct {
 	drafts  []*draft // all others, as they appeared
 	strays  []*draft // rejected since the last phase was emitted
 	joins   []join
+	intake  int           // ids read since the drafts were last weighed
 	due     time.Duration // when settle can next do something
 	latest  map[token.ID]*stay
 
@@ -41,6 +42,7 @@ type Tokens struct {
 
 // past is what the phases so far have taught.
 type past struct {
+	ring      []token.ID    // the last that was known
 	handedOn  []token.ID    // the members that the last phase left; nil if unknown
 	begun     bool          // the current phase's first token was captured
 	window    time.Duration // the length of a phase that times out, or 0
@@ -91,9 +93,20 @@ func (m *Tokens) Observe(e *decode.Event) {
 		s.Notes++
 		m.note(t, at)
 	}
-	if len(m.drafts) > maxDrafts {
-		m.settle(at.Time)
+	if m.intake += 1 + len(t.Visit) + len(t.Route); len(m.drafts) > maxDrafts || m.intake > maxWeight/8 {
+		if m.intake = 0; exceeds(m.drafts, 1) {
+			m.settle(at.Time)
+		}
 	}
+}
+
+// exceeds reports whether drafts take more than one part in so many of what they may.
+func exceeds(drafts []*draft, parts int) bool {
+	weight := 0
+	for _, d := range drafts {
+		weight += d.weight()
+	}
+	return len(drafts) > maxDrafts/parts || weight > maxWeight/parts
 }
 
 // Flush ends the input.
@@ -115,9 +128,7 @@ func (m *Tokens) Flush() {
 
 func (m *Tokens) room(size, limit int, what string) bool {
 	if size >= limit {
-		if text := fmt.Sprintf("more than %d %s in a phase; the rest are left out of it", limit, what); !slices.Contains(m.summary.Limits, text) {
-			m.summary.Limits = append(m.summary.Limits, text)
-		}
+		(*limits)(&m.summary.Limits).reach(limit, what+" in a phase; the rest are left out of it")
 	}
 	return size < limit
 }
@@ -228,7 +239,8 @@ func (m *Tokens) stay(t *token.Message, at decode.Mark) (s *stay) {
 	if len(d.stays) == 0 || t.Sender == 0 {
 		m.due = min(m.due, at.Time+hold/2)
 	}
-	if d.stays, d.noted = append(d.stays, s), cmp.Or(d.noted, at); t.Sender == 0 && d.leader == nil {
+	d.addStay(s)
+	if d.noted = cmp.Or(d.noted, at); t.Sender == 0 && d.leader == nil {
 		d.leader = s
 	}
 	return s

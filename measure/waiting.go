@@ -175,9 +175,10 @@ func (m *Tokens) account(p *Phase) {
 	s := &m.summary
 	blind := p.End.Frame != 0 && (p.Missed > 0 || p.Ring == nil && p.Ending != TimedOut && len(p.Entries) < 2)
 	if p.Ring != nil {
-		for _, r := range m.nodes {
-			r.out = true
+		for _, id := range m.ring {
+			m.nodes[id].out = true
 		}
+		m.ring = p.Ring
 	}
 	for _, id := range p.Ring {
 		r := m.sight(id, p.RingAt)

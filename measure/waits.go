@@ -1,9 +1,6 @@
 package measure
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // A hold shorter than this cannot be told from the broker's own work.
 const shortestHold = time.Millisecond
@@ -33,16 +30,15 @@ func (a *attempt) waits(r *row, answer delivery) []Wait {
 			waits, from = append(waits, Wait{cause, from, end, frame}), end
 		}
 	}
-	i := slices.IndexFunc(a.order, func(r *row) bool { return r.claim != nil && r.claim.Node == answer.node })
-	if i < 0 {
+	winner := a.claims[answer.node]
+	if winner == nil {
 		until(Announcer, to, answer.Frame)
 		return waits
 	}
-	winner := a.order[i]
 	if a.willHeld(winner) > 0 {
 		until(BrokerNagle, winner.will.Time, winner.will.Frame)
 	}
-	for _, w := range winner.beforeClaim() {
+	for _, w := range winner.held {
 		until(Announcer, w.From, w.Frame)
 		until(w.Cause, w.To, w.Frame)
 	}
@@ -63,15 +59,17 @@ func (a *attempt) waits(r *row, answer delivery) []Wait {
 // beforeClaim finds what held up an announcer between its will and its claim.
 func (r *row) beforeClaim() (waits []Wait) {
 	var unacked, acked, early *Frame // the node's data, the broker's ACK of it, and data beyond a hole
+	hasWill := false
 	for i := range r.frames {
 		f := &r.frames[i]
+		hasWill = hasWill || !f.FromBroker && int32(f.TCP.Ack-r.will.end) >= 0
 		if f.Frame > r.claim.Frame {
 			break
 		}
 		switch {
 		case f.FromBroker:
 			// Only the will, or what precedes it, keeps the node from reading the will.
-			if f.TCP.Retransmission && int32(f.TCP.Seq-r.will.end) < 0 && !r.acknowledged(i) {
+			if f.TCP.Retransmission && int32(f.TCP.Seq-r.will.end) < 0 && !hasWill {
 				waits = append(waits, Wait{Retransmission, r.will.Time, f.Time, f.Frame})
 			}
 			if unacked != nil && acked == nil && int32(f.TCP.Ack-unacked.TCP.Seq) >= int32(unacked.Size) {
@@ -91,9 +89,4 @@ func (r *row) beforeClaim() (waits []Wait) {
 		}
 	}
 	return waits
-}
-
-// acknowledged reports whether the node had acknowledged the will before frames[i].
-func (r *row) acknowledged(i int) bool {
-	return slices.ContainsFunc(r.frames[:i], func(f Frame) bool { return !f.FromBroker && int32(f.TCP.Ack-r.will.end) >= 0 })
 }

@@ -21,7 +21,8 @@ type election struct {
 	*ledger
 	held   bool // the profile has an election
 	voters map[*decode.Connection]*voter
-	latest map[string]*voter // by name
+	latest map[string]*voter           // by name
+	passed map[*decode.Connection]bool // those for which there was no room
 	full   bool
 	last   decode.Mark
 	clock  time.Duration // since the first frame, and never backwards
@@ -29,7 +30,7 @@ type election struct {
 }
 
 func newElection(l *ledger) election {
-	return election{ledger: l, voters: map[*decode.Connection]*voter{}, latest: map[string]*voter{}}
+	return election{ledger: l, voters: map[*decode.Connection]*voter{}, latest: map[string]*voter{}, passed: map[*decode.Connection]bool{}}
 }
 
 func (x *election) observe(e *decode.Event) {
@@ -67,7 +68,10 @@ func (x *election) observe(e *decode.Event) {
 // admit starts checking a connection once it has a node's name.
 func (x *election) admit(e *decode.Event) *voter {
 	c := e.Conn
-	if e.Kind != decode.MQTT || c.Node == "" || e.Packet.Type == mqtt.CONNECT || c.Ended().Frame != 0 {
+	if e.Kind == decode.Forget {
+		delete(x.passed, c)
+	}
+	if e.Kind != decode.MQTT || c.Node == "" || e.Packet.Type == mqtt.CONNECT || c.Ended().Frame != 0 || x.passed[c] {
 		return nil
 	}
 	if len(x.voters) == maxVoters {
@@ -77,7 +81,7 @@ func (x *election) admit(e *decode.Event) *voter {
 		if !x.full {
 			x.doubt(Stretch{Election, c.Node, e.Now, e.Now, fmt.Sprintf("only %d nodes are checked at once", maxVoters)})
 		}
-		x.full = true
+		x.full, x.passed[c] = true, true
 		return nil
 	}
 	v := &voter{election: x, conn: c, name: c.Node}
@@ -109,10 +113,15 @@ func (x *election) inherit(v *voter) {
 }
 
 func (x *election) dismissEnded(all bool) {
-	for _, v := range slices.SortedFunc(maps.Values(x.voters), func(a, b *voter) int { return cmp.Compare(a.conn.ID, b.conn.ID) }) {
-		if all || v.conn.Ended().Frame != 0 {
-			x.dismiss(v)
+	var ended []*voter
+	for c, v := range x.voters {
+		if all || c.Ended().Frame != 0 {
+			ended = append(ended, v)
 		}
+	}
+	slices.SortFunc(ended, func(a, b *voter) int { return cmp.Compare(a.conn.ID, b.conn.ID) })
+	for _, v := range ended {
+		x.dismiss(v)
 	}
 }
 

@@ -148,8 +148,19 @@ func appendList(b []byte, ids []ID) []byte {
 
 // Head returns the first member of the ring that the visit list lacks: the one whose turn is next.
 func (m *Message) Head() (ID, bool) {
-	for i, id := range m.Ring {
-		if (i >= len(m.Visit) || m.Visit[i] != id) && !slices.Contains(m.Visit, id) {
+	i := 0
+	for i < len(m.Ring) && i < len(m.Visit) && m.Ring[i] == m.Visit[i] {
+		i++
+	}
+	if i == len(m.Visit) && i < len(m.Ring) && !slices.Contains(m.Visit, m.Ring[i]) {
+		return m.Ring[i], true
+	}
+	var visited bits
+	for _, id := range m.Visit {
+		visited.add(id)
+	}
+	for _, id := range m.Ring[i:] {
+		if !visited.has(id) {
 			return id, true
 		}
 	}
@@ -167,8 +178,14 @@ func (m *Message) Clone() *Message {
 type reader struct {
 	rest []byte
 	err  error
-	seen [(1 << 16) / 64]uint64 // all clear between lists
+	seen bits // all clear between lists
 }
+
+// bits is a set of ids.
+type bits [(1 << 16) / 64]uint64
+
+func (b *bits) add(id ID)      { b[id/64] |= 1 << (id % 64) }
+func (b *bits) has(id ID) bool { return b[id/64]&(1<<(id%64)) != 0 }
 
 func (r *reader) take(n int) (b []byte) {
 	if r.err == nil && len(r.rest) < n {
@@ -198,11 +215,11 @@ func (r *reader) hop() uint16 {
 func (r *reader) list(name string, ids []ID) []ID {
 	for b := r.take(2 * int(r.u16())); len(b) > 0; b = b[2:] {
 		id := ID(be.Uint16(b))
-		if r.seen[id/64]&(1<<(id%64)) != 0 {
+		if r.seen.has(id) {
 			r.err = fmt.Errorf("its %s holds node %d twice", name, id)
 			break
 		}
-		r.seen[id/64] |= 1 << (id % 64)
+		r.seen.add(id)
 		ids = append(ids, id)
 	}
 	for _, id := range ids {

@@ -24,7 +24,7 @@ type Notes struct {
 	Comments   map[int][]string // by frame
 	Failovers  []Failover
 	Violations []replay.Violation
-	Full       bool // MaxBytes was reached
+	Full       bool // MaxBytes was reached, and later failovers are left out too
 
 	bytes     int
 	claims    []claim // the latest announcements, oldest first
@@ -85,6 +85,9 @@ func (n *Notes) add(frame int, format string, args ...any) {
 }
 
 func (n *Notes) failover(measured measure.Failover) {
+	if n.Full {
+		return
+	}
 	f := report.NewFailover(&measured, len(n.Failovers)+1, 0)
 	n.Failovers = append(n.Failovers, n.locate(&measured, &f))
 	n.add(measured.LastFrame.Frame, "failover %d: the last frame of %s", f.Number, f.Departed)

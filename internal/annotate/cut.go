@@ -19,16 +19,18 @@ type Failover struct {
 }
 
 func (n *Notes) locate(measured *measure.Failover, f *report.Failover) Failover {
-	out := Failover{will: f.WillFrame, end: measured.End.Frame, figures: fmt.Sprint(f.Departed, f.Trigger, f.Detection, f.Outcome, f.Announcers)}
+	out := Failover{will: f.WillFrame, end: measured.End.Frame}
 	for _, c := range n.claims {
 		// The cut must also hold the departed's last frame, and a round of registrations.
 		if c.node == f.Departed && c.frame <= measured.LastFrame.Frame {
 			out.claim = c.frame
 		}
 	}
+	figures := fmt.Append(nil, f.Departed, f.Trigger, f.Detection, f.Outcome, f.Announcers)
 	for _, row := range f.Nodes {
-		out.figures += fmt.Sprintln(row.Node, row.Role, row.Latency, row.Packets, row.Messages)
+		figures = fmt.Appendln(figures, row.Node, row.Role, row.Latency, row.Packets, row.Messages)
 	}
+	out.figures = string(figures)
 	return out
 }
 

@@ -109,6 +109,9 @@ func ranOut(err error) bool {
 
 // cut analyses each candidate span afresh, and returns the shortest that shows the failover as the whole capture does.
 func (c *annotateCommand) cut(cmd *cobra.Command, whole *annotate.Notes, frames *capture.Reader, config decode.Config) (notes *annotate.Notes, span annotate.Span, _ error) {
+	if whole.Full && c.failover >= len(whole.Failovers) {
+		return nil, span, fmt.Errorf("failover %d lies past the limit of %d MiB of comments; cut the capture with editcap first", c.failover, annotate.MaxBytes>>20)
+	}
 	if c.failover < 1 || c.failover > len(whole.Failovers) {
 		return nil, span, fmt.Errorf("there is no failover %d: the capture holds %d", c.failover, len(whole.Failovers))
 	}

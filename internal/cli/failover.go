@@ -96,6 +96,9 @@ func (c *failoverCommand) run(cmd *cobra.Command, runs []*run) error {
 		return observe, func() {
 			failovers.Flush()
 			absences.Flush()
+			for _, limit := range failovers.Limits() {
+				warn(cmd, r.label("limit reached: "+limit))
+			}
 			if c.count == before {
 				why := r.whyNoFailover()
 				why[0] = r.label(why[0])

@@ -52,7 +52,7 @@ func (s *Side) Begin(skip func(*measure.Failover) bool) (observe func(*decode.Ev
 }
 
 func (s *Side) failover(f measure.Failover) {
-	if s.Add(&f); f.Outcome != measure.Resolved {
+	if s.Add(&f); f.Outcome != measure.Resolved || s.Unpooled > 0 {
 		return
 	}
 	trial := map[measure.Role][]float64{}

@@ -77,6 +77,9 @@ func NewComparison(nameA, nameB string, a, b *compare.Side) Comparison {
 	if a.Phases+b.Phases > 0 {
 		c.Notes = append(c.Notes, "Phases of one run are not independent, so their intervals are too narrow. Waiting times have one only with --each and several runs.")
 	}
+	if a.Unpooled+b.Unpooled > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("Limit reached: the last %d failovers of A and %d of B are not compared.", a.Unpooled, b.Unpooled))
+	}
 	if max(a.Phases, b.Phases) > compare.MaxPhases {
 		c.Notes = append(c.Notes, fmt.Sprintf("Limit reached: only the first %d phases are compared.", compare.MaxPhases))
 	}

@@ -96,6 +96,9 @@ func NewSummary(s *measure.Summary) Summary {
 			out.Follower = r
 		}
 	}
+	if s.Unpooled > 0 {
+		out.Cautions = append(out.Cautions, fmt.Sprintf("Limit reached: the statistics leave out the last %s.", Count(s.Unpooled, "failover")))
+	}
 	caution := func(format string, shares []string) {
 		if len(shares) > 0 {
 			out.Cautions = append(out.Cautions, fmt.Sprintf(format, strings.Join(shares, ", and ")))

@@ -116,6 +116,7 @@ func (d *Diagnoser) Flush() {
 		d.expire(d.timers[0].due)
 	}
 	d.failovers.Flush()
+	d.reached(d.failovers.Limits())
 	for _, h := range d.families {
 		if h.flush != nil {
 			h.flush()
@@ -151,6 +152,13 @@ func (d *Diagnoser) idle(now time.Duration) {
 		fire := d.timers[i].fire
 		d.timers = slices.Delete(d.timers, i, i+1)
 		fire()
+	}
+}
+
+// reached passes on the limits of a measurement.
+func (d *Diagnoser) reached(limits []string) {
+	for _, limit := range limits {
+		d.emit(limitReached.finding("", "There are "+limit+".", d.now).about(limit))
 	}
 }
 

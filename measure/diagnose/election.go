@@ -63,8 +63,10 @@ func (f *elections) message(e *decode.Event, c *client) {
 		f.claims = nil
 	case kind == arbiter.Announce && !e.FromBroker && f.claims == nil && f.failovers.Undecided():
 		f.claims, f.claimed = map[string]history{}, e.Now
-		for name, node := range f.byNode {
-			f.claims[name] = *f.history.of(node)
+		for _, r := range f.failovers.RTTs() {
+			if node := f.byNode[r.Node]; node != nil {
+				f.claims[r.Node] = *f.history.of(node)
+			}
 		}
 	}
 }

@@ -2,11 +2,13 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/arbiter"
 	"github.com/willshark/willshark/decode/mqtt"
+	"github.com/willshark/willshark/measure"
 )
 
 var (
@@ -77,7 +79,7 @@ func (s *seat) claim(e *decode.Event, c *client) {
 	if !old.live() || old == c || s.failovers.Undecided() || at.Time-since.Time < aftermath {
 		return
 	}
-	rtts := s.failovers.RTTs()
+	rtts := s.lowestRTTs()
 	s.after(remedy, func() {
 		if old.spokeAfter(at.Time) {
 			message := fmt.Sprintf("%s announced itself while the arbiter %s was alive and no will had named it.", node, old.Node)
@@ -86,8 +88,14 @@ func (s *seat) claim(e *decode.Event, c *client) {
 	})
 }
 
+// lowestRTTs is as much of the table as a waiting suspicion keeps.
+func (s *seat) lowestRTTs() []measure.Registration {
+	rtts := s.failovers.RTTs()
+	return slices.Clone(rtts[:min(len(rtts), maxListed)])
+}
+
 func (s *seat) leave(c *client) {
-	at, rtts := c.Disconnected, s.failovers.RTTs()
+	at, rtts := c.Disconnected, s.lowestRTTs()
 	s.after(remedy, func() {
 		if c.Departure != nil || s.byNode[c.Node] != c || s.announced.Frame > at.Frame || s.lastGap.Frame > at.Frame {
 			return

@@ -45,9 +45,7 @@ func init() {
 			on: map[decode.Kind]func(*decode.Event, *client){decode.Other: observe, decode.MQTT: observe, decode.Tick: observe},
 			flush: func() {
 				tokens.Flush()
-				for _, limit := range tokens.Summary().Limits {
-					d.emit(limitReached.finding("", "There are "+limit+".", d.now).about(limit))
-				}
+				d.reached(tokens.Summary().Limits)
 			},
 		}
 	})

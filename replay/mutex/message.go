@@ -1,6 +1,7 @@
 package mutex
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/willshark/willshark/decode/token"
@@ -16,9 +17,13 @@ type Message struct {
 	hop    uint16
 
 	ring, visit, route []token.ID
-	head               int    // no id before ring[head] is missing from visit
-	marks              []mark // by node
+	head               int                // no id before ring[head] is missing from visit
+	marks              []mark             // by node
+	far                map[token.ID]*mark // those of ids too high for marks
 }
+
+// denseIDs is how far marks may reach beyond the size of the ring: one high id must not make every hop dear.
+const denseIDs = 1024
 
 type mark struct {
 	stamp                    uint16
@@ -49,11 +54,11 @@ func FromWire(w *token.Message) *Message {
 func newToken(phase uint16, serial uint32, ring []token.ID) *Message {
 	m := &Message{kind: token.Token, phase: phase, serial: serial, ring: ring}
 	if len(ring) > 0 {
-		m.marks = make([]mark, int(slices.Max(ring))+1)
+		m.marks = make([]mark, min(int(slices.Max(ring))+1, len(ring)+denseIDs))
 		m.visit, m.route = make([]token.ID, 0, len(ring)), make([]token.ID, 0, len(ring))
 	}
 	for i, id := range ring {
-		m.marks[id].place = uint16(i + 1)
+		m.edit(id).place = uint16(i + 1)
 	}
 	return m
 }
@@ -69,6 +74,13 @@ func (m *Message) Wire(sender, receiver token.ID) *token.Message {
 			w.Stamps = append(w.Stamps, token.Stamp{Node: token.ID(id), Hop: mark.stamp})
 		}
 	}
+	if m.far != nil {
+		for _, id := range slices.Sorted(maps.Keys(m.far)) {
+			if mark := m.far[id]; mark.stamped {
+				w.Stamps = append(w.Stamps, token.Stamp{Node: id, Hop: mark.stamp})
+			}
+		}
+	}
 	return w
 }
 
@@ -79,10 +91,22 @@ func (m *Message) of(id token.ID) mark {
 	if int(id) < len(m.marks) {
 		return m.marks[id]
 	}
+	if far := m.far[id]; far != nil {
+		return *far
+	}
 	return mark{}
 }
 
 func (m *Message) edit(id token.ID) *mark {
+	if int(id) >= len(m.ring)+denseIDs {
+		if m.far == nil {
+			m.far = map[token.ID]*mark{}
+		}
+		if m.far[id] == nil {
+			m.far[id] = &mark{}
+		}
+		return m.far[id]
+	}
 	if missing := int(id) + 1 - len(m.marks); missing > 0 {
 		m.marks = append(m.marks, make([]mark, missing)...)
 	}
@@ -106,7 +130,7 @@ func (m *Message) stamp(id token.ID, hop uint16) {
 
 // isHead reports whether id is the first in the ring that is missing from the visit list.
 func (m *Message) isHead(id token.ID) bool {
-	for m.head < len(m.ring) && m.marks[m.ring[m.head]].visited {
+	for m.head < len(m.ring) && m.of(m.ring[m.head]).visited {
 		m.head++
 	}
 	return m.head < len(m.ring) && m.ring[m.head] == id

@@ -1,6 +1,7 @@
 package mutex
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/willshark/willshark/decode/token"
@@ -76,25 +77,25 @@ func (r *Roll) Next() []token.ID {
 	for _, id := range r.ring { // [O] and the rest
 		place(id)
 	}
-	for id, asked := range r.asked {
-		if asked {
-			place(token.ID(id))
+	for i, word := range r.asked {
+		for ; word != 0; word &= word - 1 {
+			place(token.ID(64*i + bits.TrailingZeros64(word)))
 		}
 	}
-	r.ring, r.route, r.asked, r.visited, r.heard = ring, r.route[:0], r.asked[:0], append(r.visited[:0], true), append(r.heard[:0], true)
+	r.ring, r.route, r.asked, r.visited, r.heard = ring, r.route[:0], r.asked[:0], append(r.visited[:0], 1), append(r.heard[:0], 1)
 	return ring
 }
 
-// set is indexed by node.
-type set []bool
+// set has a bit for each node.
+type set []uint64
 
-func (s set) has(id token.ID) bool { return int(id) < len(s) && s[id] }
+func (s set) has(id token.ID) bool { return int(id/64) < len(s) && s[id/64]&(1<<(id%64)) != 0 }
 
 func (s *set) add(ids ...token.ID) {
 	for _, id := range ids {
-		if missing := int(id) + 1 - len(*s); missing > 0 {
-			*s = append(*s, make([]bool, missing)...)
+		if missing := int(id/64) + 1 - len(*s); missing > 0 {
+			*s = append(*s, make([]uint64, missing)...)
 		}
-		(*s)[id] = true
+		(*s)[id/64] |= 1 << (id % 64)
 	}
 }
