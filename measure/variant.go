@@ -54,14 +54,14 @@ func (e *evidence) verdict() (Variant, []Sign) {
 // Nishikawa et al. drop at most one member that p0 has heard of.
 func (m *Tokens) tellVariant(next *draft, dropped, asked []token.ID) {
 	d := m.current
-	heard, after := 0, false
+	heard, after, out, back := 0, false, members{ids: dropped}, members{ids: asked}
 	for _, id := range d.ring {
 		switch {
-		case slices.Contains(dropped, id):
+		case out.has(id):
 			if after = true; d.of(id).collected {
 				heard++
 			}
-		case after && !slices.Contains(asked, id) && d.of(id).routed.Frame != 0:
+		case after && !back.has(id) && d.of(id).routed.Frame != 0:
 			m.variants.add(Nishikawa, next.seen, "a timeout kept a member whose turn had not come")
 		}
 	}
