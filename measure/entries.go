@@ -51,8 +51,8 @@ func (m *Tokens) entries(p *Phase, next *draft) []*stay {
 		e := Entry{Node: id, Enter: part.offered, Leave: part.passed, Derived: true, Proof: proof}
 		if id == 0 {
 			e.Enter, e.Leave = m.returning, d.created
-		} else if part.offeredAt == m.hopLimit && int(m.hopLimit) >= 3*len(ring) && p.Ending == TimedOut {
-			e.Proof = cmp.Or(proof, part.offered) // a token's last receiver processes it, and leaves no mark
+		} else if part.offeredAt == m.hopLimit && int(m.hopLimit) >= 3*len(ring) && p.Ending == TimedOut && m.summary.Notes == 0 {
+			e.Proof = cmp.Or(proof, part.offered) // a token's last receiver processes it and leaves no mark; with notes, it would have said so
 		}
 		if e.Proof.Frame != 0 && (id == 0 || m.entered(p, id, part)) {
 			p.Entries = append(p.Entries, e)

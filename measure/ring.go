@@ -121,7 +121,7 @@ func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 	timeout := p.Start.Time + (p.End.Time-p.Start.Time)/2
 	// p0 shows that a token arrived by sending it on, unless it was at the hop limit.
 	arrived := func(at decode.Mark) bool {
-		spent := slices.ContainsFunc(d.trips, func(t *trip) bool { return t.end.Mark == at && t.end.Count == m.hopLimit })
+		spent := slices.ContainsFunc(d.trips, func(t *trip) bool { return t.end.Mark == at && m.spent(t) })
 		return at.Frame != 0 && at.Time <= timeout && (spent || m.gappy(p))
 	}
 	p.Removed, m.handedOn = []Removal{}, []token.ID{}
@@ -155,6 +155,11 @@ func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 	}
 }
 
+// spent reports whether a token ended at the hop limit. Until one has gone far, the highest count is not the limit.
+func (m *Tokens) spent(t *trip) bool {
+	return t.end.Count == m.hopLimit && int(t.end.Count) >= 2*len(m.current.ring)
+}
+
 // gappy reports whether the capture misses hops, so that a hop's absence proves nothing.
 func (m *Tokens) gappy(p *Phase) bool {
 	return p.MissingHops > 0 || m.summary.MissingHops*100 > m.summary.TokenHops
@@ -167,9 +172,8 @@ func (m *Tokens) findLost(p *Phase) {
 		return
 	}
 	for _, t := range d.trips {
-		spent := int(t.end.Count) >= 2*len(d.ring) && t.end.Count == m.hopLimit
 		outlived := p.Ending == TimedOut || slices.ContainsFunc(d.trips, func(other *trip) bool { return other.seen.Frame > t.end.Frame })
-		if t.end.Receiver != 0 && !spent && outlived && m.node(t.end.Receiver).Last.Frame != 0 {
+		if t.end.Receiver != 0 && !m.spent(t) && outlived && m.node(t.end.Receiver).Last.Frame != 0 {
 			p.Lost = append(p.Lost, t.end)
 		}
 	}

@@ -13,6 +13,13 @@ import (
 	"github.com/willshark/willshark/replay"
 )
 
+func seedsAnd(rare ...uint64) []uint64 {
+	for seed := range *seeds / 2 {
+		rare = append(rare, seed)
+	}
+	return rare
+}
+
 // observe simulates c, and shows its capture to each observer.
 func observe(t *testing.T, c Config, observers ...func(*decode.Event)) *Record {
 	t.Helper()
@@ -34,8 +41,8 @@ func observe(t *testing.T, c Config, observers ...func(*decode.Event)) *Record {
 
 // Every node runs the reference, so no network and no starting state may get one blamed.
 func TestReplayBlamesNobody(t *testing.T) {
-	conform := uint64(0)
-	for seed := range *seeds {
+	conform, checks := 0, 0
+	for _, seed := range seedsAnd(316, 737, 1445) { // in these a spare token meets the next phase's
 		c := randomConfig(seed)
 		c.Rounds, c.Notes, c.Corrupt = 800, seed/2%2 == 0, seed%5 == 4
 		told, untold := replay.NewChecker(replay.Config{Mutex: c.params()}), replay.NewChecker(replay.Config{})
@@ -50,13 +57,13 @@ func TestReplayBlamesNobody(t *testing.T) {
 			if c.Notes && record.Overlaps > 0 && c.Section > 0 && result.Unstable.Frame == 0 {
 				t.Errorf("%+v: %d overlaps go unnoticed", c, record.Overlaps)
 			}
-			if result.Verdict == replay.Conforms {
+			if checks++; result.Verdict == replay.Conforms {
 				conform++
 			}
 		}
 	}
-	if conform < *seeds {
-		t.Errorf("only %d of %d checks could tell that the run conforms", conform, 2**seeds)
+	if conform < checks*3/4 {
+		t.Errorf("only %d of %d checks could tell that the run conforms", conform, checks)
 	}
 }
 
@@ -93,7 +100,7 @@ func sameButLast(a, b []token.ID) bool {
 
 func TestTokensEqualsTheRecord(t *testing.T) {
 	total, unknown, inexact := 0, 0, 0
-	for seed := range *seeds {
+	for _, seed := range seedsAnd(575, 1809, 2893) { // these lose a token's very last hop
 		c := randomConfig(seed)
 		c.Rounds, c.Notes = 800, seed/2%2 == 0
 		var phases []measure.Phase

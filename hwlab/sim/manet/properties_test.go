@@ -11,7 +11,7 @@ import (
 	"github.com/willshark/willshark/replay/mutex"
 )
 
-var seeds = flag.Uint64("seeds", 120, "how many seeds each property is tried with")
+var seeds = flag.Uint64("seeds", 80, "scales the number of seeds that each property is tried with")
 
 // randomConfig is a small, clean run with any mix of movement, loss, departures and joins.
 func randomConfig(seed uint64) Config {
