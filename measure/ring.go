@@ -37,6 +37,7 @@ func (m *Tokens) close(next *draft) {
 		m.time(p, next)
 		m.end(p, next, joins)
 	}
+	m.earlier = joins
 	m.findLost(p)
 	stays := m.entries(p, next)
 	for _, s := range strays {
@@ -114,6 +115,12 @@ func (m *Tokens) end(p *Phase, next *draft, joins []join) {
 // remove lists those that a timeout dropped. One that had asked to join is back in the next ring already.
 func (m *Tokens) remove(p *Phase, next *draft, dropped, asked []token.ID) {
 	d := m.current
+	// A request sent to p0 up to a hop before the phase's first frame can arrive within it. A timeout takes at least 12 hops.
+	for _, j := range m.earlier {
+		if j.receiver == 0 && p.Start.Time-j.Time <= (p.End.Time-p.Start.Time)/12 {
+			asked = append(asked, j.origin)
+		}
+	}
 	if !d.tainted {
 		m.tellVariant(next, dropped, asked)
 	}

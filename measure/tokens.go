@@ -56,6 +56,7 @@ type past struct {
 	inOrder   bool    // the last phase's clocks agreed with its ring
 	variants  evidence
 	returning decode.Mark // the hop that completed the last phase
+	earlier   []join      // the last phase's
 }
 
 // join is one hop of a request.

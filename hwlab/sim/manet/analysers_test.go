@@ -100,7 +100,7 @@ func sameButLast(a, b []token.ID) bool {
 
 func TestTokensEqualsTheRecord(t *testing.T) {
 	total, unknown, inexact := 0, 0, 0
-	for _, seed := range seedsAnd(575, 1809, 2893) { // these lose a token's very last hop
+	for _, seed := range seedsAnd(575, 1809, 2893) { // a JOIN crosses a phase's start; a token's very last hop is lost
 		c := randomConfig(seed)
 		c.Rounds, c.Notes = 800, seed/2%2 == 0
 		var phases []measure.Phase
