@@ -17,9 +17,10 @@ func newSim() *cobra.Command {
 		Short: "Simulate a run, and write its capture",
 		Long: `Runs the reference protocols on simulated nodes and links. The same seed gives
 the same bytes, and each capture says in its metadata that it is simulated.`,
-		Example: `  willshark sim arbiter --nodes 4 --trials 5 -o run.pcapng`,
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: `  willshark sim arbiter --nodes 4 --trials 5 -o run.pcapng
+  willshark sim token --nodes 12 -o ring.pcapng`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	for _, build := range simCommands {
 		cmd.AddCommand(build())
