@@ -11,6 +11,8 @@ const (
 	sameClock = 2 * time.Millisecond
 	// maxRivals bounds the stays with which one is compared.
 	maxRivals = 16
+	// maxOutlasting bounds the stays carried into the next phase, as all would be if the clock stood still.
+	maxOutlasting = 64
 )
 
 func (s *stay) whole() bool { return s.Enter.Frame != 0 && s.Leave.Frame != 0 }
@@ -73,7 +75,7 @@ func (m *Tokens) findOverlaps(p *Phase, stays []*stay) {
 		_, end := s.captured()
 		return end+sameClock < p.End.Time
 	})
-	m.recent = all[:min(len(all), maxStays)]
+	m.recent = all[:min(len(all), maxOutlasting)]
 }
 
 func overlap(a, b *stay) (Overlap, bool) {
