@@ -32,6 +32,7 @@ type table struct {
 	// misjudged is set when such a guess proves wrong.
 	misjudged bool
 	count     int
+	swept     int // count at the last sweep; a large table is swept less often
 	buffered  int // bytes held in all streams
 	kept      int // bytes of long ids and wills, and of aliases
 	spares    framer.Spares
@@ -110,7 +111,8 @@ func (t *table) isBroker(end netip.AddrPort) bool { return end.Port() == 1883 ||
 // open starts a connection at the current segment, and decides which end is the broker.
 func (d *decoder) open(p *link.Packet) *Connection {
 	t := &d.conns
-	if t.count++; t.count%sweepEvery == 0 {
+	if t.count++; t.count%sweepEvery == 0 && (t.count-t.swept >= len(t.byEnds)/4 || len(t.byEnds) > maxConnections-sweepEvery) {
+		t.swept = t.count
 		d.sweep()
 	}
 	src, dst := d.e.IP.Src, d.e.IP.Dst

@@ -84,3 +84,25 @@ func TestAFloodOfCrashLinesIsBounded(t *testing.T) {
 		t.Errorf("got %d lines and %.100q", len(got.Lines), got.Detail)
 	}
 }
+
+// FuzzRecogniser reads any log. An empty line stands for a pause.
+func FuzzRecogniser(f *testing.F) {
+	f.Add("Soft WDT reset\nException (4):\n" + registers + stack + boot(2) + "Reset reason: Exception\n\n\n" + boot(4))
+	f.Add("PANIC: Stack overrun\nPanic a.ino:7 loop\nAbort called\nFatal exception:4 flag:3 (Software Watchdog)")
+	f.Fuzz(func(t *testing.T, log string) {
+		var now, last time.Duration
+		g := Recogniser{Found: func(r Restart) {
+			if len(r.Lines) == 0 || len(r.Lines) > maxLines || r.From > r.Lines[0].Time || r.Lines[0].Time <= last {
+				t.Fatalf("impossible restart %+v", r)
+			}
+			last = r.Lines[len(r.Lines)-1].Time
+		}}
+		for line := range strings.Lines(log) {
+			if now += time.Millisecond; line == "\n" {
+				now += 3 * time.Second
+			}
+			g.Take(labdir.Line{Time: now, Text: line})
+		}
+		g.Flush()
+	})
+}
