@@ -273,10 +273,10 @@ func (e *election) elected(since time.Duration) bool {
 }
 
 // lastSign returns when a node that fell silent was last known to run. A socket that
-// was closed or reset tells nothing, since a host goes on after its process has died.
+// was closed or reset tells nothing, and nor does an ACK: a host goes on after its program has stopped.
 func lastSign(d *decode.Departure) time.Duration {
-	if d.Trigger != decode.ByKeepAlive || d.Conn == nil || d.LastFrame.Frame == 0 {
+	if d.Trigger != decode.ByKeepAlive || d.Conn == nil || d.LastPacket.Frame == 0 {
 		return 0
 	}
-	return d.LastFrame.Time - d.Conn.RTT // the frame was on its way for up to that long
+	return d.LastPacket.Time - d.Conn.RTT // the frame was on its way for up to that long
 }

@@ -26,8 +26,9 @@ type run struct {
 	dir   *labdir.Writer
 	fail  context.CancelCauseFunc
 
-	nodes []*node
-	trial int
+	nodes  []*node
+	trial  int
+	elects bool // the protocol has a leader
 }
 
 // node is a Node and what the run knows of it.
@@ -147,7 +148,7 @@ func (r *run) logSerial(ctx context.Context, n *node) {
 		r.must(r.dir.Serial(n.Name, labdir.Line{Time: time.Duration(at.UnixNano()), Text: text}))
 	})
 	if err != nil && ctx.Err() == nil {
-		r.fail(fmt.Errorf("the serial port of %s: %w", n.Name, err))
+		r.fail(fmt.Errorf("following the output of %s: %w", n.Name, err))
 	}
 }
 

@@ -59,6 +59,7 @@ func (r *run) settle(ctx context.Context) (order []string, err error) {
 	since := labdir.Now()
 	err = r.watch.await(ctx, "all nodes to agree", r.Settle, steady, func(j Judge) (missing string) {
 		if e, ok := j.(*election); ok {
+			r.elects = true
 			r.rename(e)
 		}
 		order, missing = j.Settled(r.wireNames(), since)
@@ -69,7 +70,10 @@ func (r *run) settle(ctx context.Context) (order []string, err error) {
 
 // try makes one cut, and stores its result even if it fails.
 func (r *run) try(ctx context.Context, order []string) error {
-	result := labdir.Trial{Number: r.trial, Previous: r.byWire(order[0]).Name}
+	result := labdir.Trial{Number: r.trial}
+	if r.elects {
+		result.Previous = r.byWire(order[0]).Name
+	}
 	cut := r.victims(order, r.trial)
 	var victims []*node
 	for _, name := range cut {
