@@ -20,8 +20,8 @@ var importRules = []struct {
 	{"data moves one way", `^\./decode`, `^\./(measure|replay|hwlab)`, true},
 	{"measure and replay stay independent", `^\./measure`, `^\./(replay|hwlab)`, true},
 	{"measure and replay stay independent", `^\./replay(/(elect|mutex|broker|internal/.*))?$`, `^\./(measure|hwlab)`, true},
-	{"the simulator's record is its own", `^\./hwlab/sim`, `^\./(measure|replay$|decode$)`, true},
-	{"only internal packages format for a screen", `^\./(capture|decode|measure|replay|hwlab)`, `tablewriter|cobra|charm\.land|^\./internal/(cli|report|browse)`, true},
+	{"the simulator's record is its own", `^\./internal/sim`, `^\./(measure|replay$|decode$)`, true},
+	{"only internal packages format for a screen", `^\./(capture|decode|measure|replay|hwlab|internal/(sim|virtual))`, `tablewriter|cobra|charm\.land|^\./internal/(cli|report|browse)`, true},
 	{"scenes are for tests", `.`, `^\./internal/(scene|transcript|ptytest)$`, false},
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// Scouting ends after this many MQTT packets, unless an election is half known.
+	// Scouting ends after this many MQTT packets and token messages, unless an election is half known.
 	scoutPackets = 100_000
 	maxSpool     = 1 << 30
 
@@ -91,7 +91,7 @@ func (l *lookahead) explore(ctx context.Context, config Config) (misjudged bool,
 		}
 		d.frame()
 		found := &d.learner.found
-		if found.Confirmed || d.conns.misjudged && l.brokers == nil || d.packets >= scoutPackets && !found.Partial {
+		if found.Confirmed || d.conns.misjudged && l.brokers == nil || d.packets+d.tokens.count >= scoutPackets && !found.Partial {
 			break
 		}
 		if l.bytes > maxSpool {

@@ -21,6 +21,7 @@ type tokens struct {
 	message       token.Message
 	seed          maphash.Seed
 	recent, older map[uint64]time.Duration
+	count         int
 	port          uint16 // the last that carried a good message
 }
 
@@ -35,6 +36,7 @@ func (d *decoder) token(b []byte, expected bool) error {
 		e.Repeat = t.repeats(b, e.Frame.Time, sameJoin)
 		return err
 	}
+	t.count++
 	window := sameMessage
 	if t.message.Type == token.Join {
 		window = sameJoin

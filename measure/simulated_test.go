@@ -11,7 +11,7 @@ import (
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/token"
-	"github.com/willshark/willshark/hwlab/sim/manet"
+	"github.com/willshark/willshark/internal/sim/manet"
 	"github.com/willshark/willshark/measure"
 	"github.com/willshark/willshark/replay/mutex"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/willshark/willshark/hwlab"
-	"github.com/willshark/willshark/hwlab/virtual"
+	"github.com/willshark/willshark/internal/virtual"
 	"github.com/willshark/willshark/replay/mutex"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/willshark/willshark/hwlab/sim/election"
 	"github.com/willshark/willshark/internal/report"
+	"github.com/willshark/willshark/internal/sim/election"
 )
 
 type simArbiterCommand struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/willshark/willshark/hwlab/sim/manet"
 	"github.com/willshark/willshark/internal/report"
+	"github.com/willshark/willshark/internal/sim/manet"
 	"github.com/willshark/willshark/replay/mutex"
 )
 

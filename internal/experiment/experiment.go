@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/willshark/willshark/hwlab/sim/manet"
+	"github.com/willshark/willshark/internal/sim/manet"
 	"github.com/willshark/willshark/replay/mutex"
 )
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/willshark/willshark/hwlab/sim/manet"
 	"github.com/willshark/willshark/internal/report"
+	"github.com/willshark/willshark/internal/sim/manet"
 )
 
 var small = Settings{Nodes: []int{10, 40}, Runs: 4, Rounds: 3000, Seed: 1, Pause: manet.PerRound, Field: 600}

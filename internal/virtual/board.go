@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/willshark/willshark/hwlab/internal/lan"
+	"github.com/willshark/willshark/internal/virtual/lan"
 )
 
 // maxUnread bounds the lines that wait for the serial log. Past it the node waits.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/willshark/willshark/decode/token"
 	"github.com/willshark/willshark/hwlab"
-	"github.com/willshark/willshark/hwlab/internal/lan"
-	"github.com/willshark/willshark/hwlab/internal/peer"
+	"github.com/willshark/willshark/internal/virtual/lan"
+	"github.com/willshark/willshark/internal/virtual/peer"
 	"github.com/willshark/willshark/replay/mutex"
 )
 

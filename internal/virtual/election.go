@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/willshark/willshark/decode/arbiter"
-	"github.com/willshark/willshark/hwlab/internal/lan"
 	"github.com/willshark/willshark/hwlab/node"
 	"github.com/willshark/willshark/internal/mosquitto"
+	"github.com/willshark/willshark/internal/virtual/lan"
 	"github.com/willshark/willshark/replay/elect"
 )
 

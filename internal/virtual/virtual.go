@@ -11,7 +11,7 @@ import (
 
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/hwlab"
-	"github.com/willshark/willshark/hwlab/internal/lan"
+	"github.com/willshark/willshark/internal/virtual/lan"
 	"github.com/willshark/willshark/replay/elect"
 	"github.com/willshark/willshark/replay/mutex"
 )

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/willshark/willshark/hwlab/internal/lan"
 	"github.com/willshark/willshark/internal/child"
+	"github.com/willshark/willshark/internal/virtual/lan"
 	"github.com/willshark/willshark/replay/elect"
 )
 

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/willshark/willshark/hwlab/sim/election"
 	"github.com/willshark/willshark/internal/brokertest"
+	"github.com/willshark/willshark/internal/sim/election"
 	"github.com/willshark/willshark/replay/elect"
 )
 

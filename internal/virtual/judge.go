@@ -8,7 +8,7 @@ import (
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/token"
 	"github.com/willshark/willshark/hwlab"
-	"github.com/willshark/willshark/hwlab/internal/lan"
+	"github.com/willshark/willshark/internal/virtual/lan"
 )
 
 // ringJudge is the hwlab.Judge of the token protocol.
