@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/willshark/willshark/decode"
-	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/measure"
 )
@@ -178,7 +177,7 @@ func (c *failoverCommand) finish(reasons []string) {
 		return cmp.Or(cmp.Compare(a.Capture, b.Capture), cmp.Compare(a.Time, b.Time))
 	})
 	if c.warmUps > 0 {
-		reasons = append(reasons, fmt.Sprintf("Left out: %s from before the first trial. Name %s itself to see all.", report.Count(c.warmUps, "failover"), labdir.CaptureFile))
+		reasons = append(reasons, report.WarmUps(c.warmUps))
 	}
 	c.out.List("failovers")
 	report.Value(c.out, "summary", summary)

@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/internal/report/page"
+	"github.com/willshark/willshark/internal/timeline"
 	"github.com/willshark/willshark/measure"
 	"github.com/willshark/willshark/replay"
 )
@@ -57,10 +59,27 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err = checkOutput(c.output, args); err != nil {
+	r := runs[0]
+	inputs := append([]string{c.profile}, args...)
+	for _, lab := range r.labs {
+		inputs = append(inputs, lab.Files()...)
+	}
+	if err = checkOutput(c.output, inputs); err != nil {
 		return err
 	}
-	r, gathered, checker := runs[0], page.New(c.failovers), replay.NewChecker(c.checkerConfig())
+	var labs []page.Lab
+	for _, lab := range r.labs {
+		t, err := timeline.Load(lab.Path, timeline.Detail{Serial: true}, func(problem string) {
+			if !slices.Contains(lab.Problems, problem) {
+				warn(cmd, problem)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		labs = append(labs, page.Lab{Run: lab, Timeline: t})
+	}
+	gathered, checker := page.New(c.failovers, labs...), replay.NewChecker(c.checkerConfig())
 	src, err := r.open()
 	if err != nil {
 		return err
@@ -77,13 +96,11 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err = gathered.Flush(); err != nil {
-		return err
-	}
+	gathered.Flush()
 	about.Name, about.WhyNoFailover, about.Replay = runName(args), r.whyNoFailover(), r.verdict(checker)
 	about.Facts = [][2]string{{"messages", report.Messages(r.packets, r.tokens)}}
 	if r.packets > 0 && describeProfile(r.reading.Profile) != "" {
-		about.Facts = append(about.Facts, [2]string{"read as", describeProfile(r.reading.Profile)}, [2]string{"replay rules", string(c.reference.config.Rules)})
+		about.Facts = append(about.Facts, [2]string{"read as", describeProfile(r.reading.Profile)}, [2]string{"replay rules", string(c.config.Rules)})
 	}
 	about.Facts = append(about.Facts, [2]string{"made by", strings.TrimSpace(versionLine())})
 	return outcome(runs, writeOutput(cmd, c.output, func(w io.Writer) error { return gathered.Write(w, about) }), false)

@@ -79,6 +79,18 @@ func readJSON[T Settings | results](path string, v *T) error {
 	return nil
 }
 
+// Files returns the paths of all that the folder may hold.
+func (r *Run) Files() []string {
+	names := []string{CaptureFile, ProfileFile, settingsFile, eventsFile, resultsFile}
+	for _, n := range r.Settings.Nodes {
+		names = append(names, serialFile(n.Name))
+	}
+	for i, name := range names {
+		names[i] = filepath.Join(r.Path, name)
+	}
+	return names
+}
+
 // Ended reports whether the run came to write its last event, which a killed one does not.
 func (r *Run) Ended() bool { return len(r.Events) > 0 && r.Events[len(r.Events)-1].Kind == RunEnded }
 

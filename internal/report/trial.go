@@ -40,6 +40,11 @@ func NewTrials(run *labdir.Run, capture string) []Trial {
 	return outages
 }
 
+// WarmUps says that failovers from before a lab run's first trial are left out.
+func WarmUps(n int) string {
+	return fmt.Sprintf("Left out: %s from before the first trial. Name %s itself to see all.", Count(n, "failover"), labdir.CaptureFile)
+}
+
 // certainty says, for each kind of switch, what the margin covers and what it cannot.
 var certainty = map[string]string{
 	"manual":  "By hand, the cut lies between the prompt and the Enter key, so the margin is seconds unless frames narrow it.",

@@ -60,6 +60,7 @@ type item struct {
 	Tone              tone
 	Figure            *figure
 	Section           report.Section
+	Evidence          []string // small print after the section's lines
 }
 
 // fold adds a table that holds some of total rows.

@@ -30,11 +30,12 @@ type election struct {
 	clock     *clock
 	failovers *measure.Failovers
 	absences  *measure.Absences
-	timeline  *timeline
+	history   *history
 	rtts      rtts
+	labs      []Lab
 
 	pooled                 measure.Summary
-	count                  int
+	count, warmUps         int
 	first, slowest, faulty []*trial
 	list                   report.Table
 	departures             []report.Absence
@@ -42,7 +43,7 @@ type election struct {
 }
 
 func newElection(c *clock, config measure.Config) *election {
-	el := &election{clock: c, timeline: newTimeline(c), rtts: rtts{}}
+	el := &election{clock: c, history: newHistory(c), rtts: rtts{}}
 	el.failovers, el.absences = measure.NewFailovers(config, el.failover), measure.NewAbsences(el.absence)
 	el.list.Columns = []string{"failover", "at s", "left", "result", "detection ms", "slowest latency ms", "will frame"}
 	return el
@@ -51,7 +52,7 @@ func newElection(c *clock, config measure.Config) *election {
 func (el *election) observe(e *decode.Event) {
 	el.failovers.Observe(e)
 	el.absences.Observe(e)
-	el.timeline.observe(e, el.failovers.Arbiter())
+	el.history.observe(e, el.failovers.Arbiter())
 	if m := e.Arbiter; e.Kind == decode.MQTT && m.Kind == arbiter.Register && !e.FromBroker {
 		el.rtts.add(m.Node, point{el.clock.at(e.Mark()), measure.Milliseconds(m.RTT)})
 	}
@@ -60,22 +61,26 @@ func (el *election) observe(e *decode.Event) {
 func (el *election) flush() {
 	el.failovers.Flush()
 	el.absences.Flush()
-	el.timeline.flush()
+	el.history.flush()
 	slices.SortStableFunc(el.departures, func(a, b report.Absence) int { return cmp.Compare(a.Time, b.Time) })
 }
 
 func (el *election) absence(a measure.Absence) {
-	el.timeline.absence(&a)
+	el.history.absence(&a)
 	if el.departed++; len(el.departures) < maxRows {
 		el.departures = append(el.departures, report.NewAbsence(&a, el.clock.first.Time))
 	}
 }
 
 func (el *election) failover(f measure.Failover) {
+	if slices.ContainsFunc(el.labs, func(lab Lab) bool { return lab.WarmingUp(f.Will.Time) }) {
+		el.warmUps++
+		return
+	}
 	el.count++
 	el.pooled.Add(&f)
 	t := &trial{Failover: report.NewFailover(&f, el.count, el.clock.first.Time), measured: &f}
-	el.timeline.failover(&t.Failover, f.Will)
+	el.history.failover(&t.Failover, f.Will)
 	timed := len(f.Nodes) > 0
 	for _, n := range f.Nodes {
 		t.slowest, timed = max(t.slowest, n.Latency), timed && n.Timed
@@ -107,8 +112,8 @@ func (el *election) drawn() []*trial {
 }
 
 func (el *election) parts(sheet newSheet) (parts []part) {
-	if len(el.timeline.lanes) > 0 {
-		p := part{ID: "timeline", Title: "Timeline", Items: []item{{Figure: el.timeline.figure(sheet("timeline", "Each node over the run"))}}}
+	if len(el.history.lanes) > 0 {
+		p := part{ID: "timeline", Title: "Timeline", Items: el.history.items(sheet)}
 		if el.departed > 0 {
 			p.fold(report.Count(el.departed, "departure"), report.AbsenceSection(el.departures), el.departed, el.count == 0 && el.departed <= allDrawn)
 		}
@@ -129,8 +134,11 @@ func (el *election) parts(sheet newSheet) (parts []part) {
 func (el *election) sequences(sheet newSheet) part {
 	p, trials := part{ID: "failovers", Title: "Failovers"}, el.drawn()
 	if len(trials) < el.count {
-		p.Lead = fmt.Sprintf("Summarised: %d of %d failovers are drawn, out of the first %d, the %d slowest and the first %d that did not resolve. The statistics count them all.",
-			len(trials), el.count, firstDrawn, slowestDrawn, faultyDrawn)
+		p.Lead = fmt.Sprintf("Summarised: %d of %d failovers are drawn: the first %d, the %d slowest that resolved, and the first %d that did not.",
+			len(trials), el.count, firstDrawn, len(el.slowest), len(el.faulty))
+		if len(el.faulty) == 0 {
+			p.Lead = fmt.Sprintf("Summarised: %d of %d failovers are drawn: the first %d and the %d slowest.", len(trials), el.count, firstDrawn, len(el.slowest))
+		}
 	}
 	opened := trials[0]
 	if len(el.faulty) > 0 {
@@ -160,10 +168,17 @@ func outcomeTone(o measure.Outcome) tone {
 	return bad
 }
 
+var outcomeAnswers = map[measure.Outcome]string{
+	measure.Resolved: "Yes", measure.Split: "No, it split", measure.Stalled: "No, it stalled", measure.Incomplete: "Unknown",
+}
+
 // answers says whether it failed over, and how fast. why explains a run without a failover.
 func (el *election) answers(why []string) (headline string, cards []card, cautions []string) {
 	happened := card{Question: "Did it fail over?", Link: "failovers"}
 	speed := card{Question: "How fast?", Link: "latency"}
+	if el.warmUps > 0 {
+		cautions = []string{report.WarmUps(el.warmUps)}
+	}
 	if el.count == 0 {
 		happened.Link, happened.Answer, happened.Lines = "", "No failover found", why
 		speed.Link, speed.Answer, speed.Lines = "", "Unknown", []string{"There is no failover to time."}
@@ -171,7 +186,7 @@ func (el *election) answers(why []string) (headline string, cards []card, cautio
 			headline += ", " + report.Count(el.departed, "departure")
 			speed.Link, speed.Lines = "timeline", append(speed.Lines, "Each departure's detection time is listed under the timeline.")
 		}
-		return headline, []card{happened, speed}, nil
+		return headline, []card{happened, speed}, cautions
 	}
 	s := report.NewSummary(&el.pooled)
 	resolved, failed := s.Outcomes[measure.Resolved], s.Outcomes[measure.Split]+s.Outcomes[measure.Stalled]
@@ -187,24 +202,25 @@ func (el *election) answers(why []string) (headline string, cards []card, cautio
 		happened.Answer, happened.Tone = fmt.Sprintf("Only %d of %d", resolved, el.count), bad
 	}
 	if el.count == 1 {
-		headline = "1 failover, " + string(el.first[0].Outcome)
+		outcome := el.first[0].Outcome
+		headline, happened.Answer = "1 failover, "+string(outcome), outcomeAnswers[outcome]
 	}
-	told := el.first
+	told, of, kind := el.first, el.count, ""
 	if len(el.faulty) > 0 {
-		told = el.faulty
+		told, of, kind = el.faulty, el.count-resolved, " unresolved"
 	}
 	for _, t := range told[:min(len(told), cardLines)] {
 		happened.Entries = append(happened.Entries, entry{
 			Link: fmt.Sprint("failover-", t.Number), Value: fmt.Sprintf("%.1f s", t.Time/1000), Text: shorten(t.Departed, nameWidth) + " left, " + shorten(t.Result(), 70),
 		})
 	}
-	if more := el.count - len(happened.Entries); more > 0 {
-		happened.Lines = []string{fmt.Sprintf("and %d more", more)}
+	if more := of - len(happened.Entries); more > 0 {
+		happened.Lines = []string{fmt.Sprintf("and %d more%s", more, kind)}
 	}
 	speed.Figures = []entry{
-		{Value: ms(s.Detection.Mean, 0), Text: "detection"}, {Value: ms(s.Arbiter.Latency.Mean, 3), Text: "then the arbiter"},
-		{Value: ms(s.Follower.Latency.Mean, 3), Text: "and followers"},
+		{Value: ms(s.Detection.Mean, 0), Text: "detection"}, {Value: ms(s.Arbiter.Latency.Mean, 3), Text: "arbiter latency"},
+		{Value: ms(s.Follower.Latency.Mean, 3), Text: "follower latency"},
 	}
 	speed.Lines = []string{"Means. Latency runs from the will to the announcement, in resolved failovers."}
-	return headline, []card{happened, speed}, s.Cautions
+	return headline, []card{happened, speed}, append(s.Cautions, cautions...)
 }

@@ -8,21 +8,28 @@ import (
 	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/internal/report/plot"
+	"github.com/willshark/willshark/internal/timeline"
 )
 
-// maxSerial bounds the serial lines of all nodes together.
-const maxSerial = 100_000
+// Lab is a lab folder among the captures.
+type Lab struct {
+	*labdir.Run
+	Timeline *timeline.Timeline
+}
 
 var (
-	poweredOff   = look{label: "switched off", class: "shade fill", height: 0.9}
-	switchedOff  = look{label: "cut", class: "ink fill", marker: plot.Wedge, height: -0.3}
-	switchedOn   = look{label: "switched on", class: "ink hollow", marker: plot.Triangle, height: -0.3}
+	poweredOff   = look{label: "off", class: "shade fill", height: 0.9, ground: "shade fill"}
+	switchedOff  = look{label: "cut", class: "ink badge", marker: plot.Wedge, height: -0.3}
+	switchedOn   = look{label: "restored", class: "ink hollow", marker: plot.Triangle, height: -0.3}
 	switchFailed = look{label: "switch failed", class: "red hollow", marker: plot.Diamond, height: -0.3}
+	booted       = look{label: "boot", class: "green badge", marker: plot.Square, height: 0.3}
+	crashed      = look{label: "crash", class: "red badge", marker: plot.Star, height: 0.3}
 	serialLine   = look{label: "serial line", class: "purple line", marker: plot.Tick, height: 0.38}
+	logged       = map[timeline.Kind]*look{timeline.Serial: &serialLine, timeline.Boot: &booted, timeline.Crash: &crashed}
 )
 
 // addLab puts a lab run's power and serial events in the lanes of its nodes.
-func (t *timeline) addLab(lab *labdir.Run) error {
+func (t *history) addLab(lab Lab) {
 	off := map[string]span{}
 	lanes := map[string]*lane{}
 	for _, n := range lab.Settings.Nodes {
@@ -33,7 +40,7 @@ func (t *timeline) addLab(lab *labdir.Run) error {
 		if l == nil || e.Kind != labdir.PowerOff && e.Kind != labdir.PowerOn {
 			continue
 		}
-		at := t.clock.span(decode.Mark{Time: e.Time}, decode.Mark{Time: e.Time})
+		at := t.clock.instant(decode.Mark{Time: e.Time})
 		since, wasOff := off[e.Node]
 		if delete(off, e.Node); wasOff {
 			t.add(l, &poweredOff, span{from: since.from, to: at.to})
@@ -53,28 +60,22 @@ func (t *timeline) addLab(lab *labdir.Run) error {
 		if since, isOff := off[n.Name]; isOff {
 			t.add(lanes[n.Name], &poweredOff, span{from: since.from, to: max(since.from, t.clock.length())})
 		}
-		room := maxSerial / len(lab.Settings.Nodes)
-		err := lab.Serial(n.Name, func(line labdir.Line) {
-			if room--; room >= 0 {
-				at := t.clock.span(decode.Mark{Time: line.Time}, decode.Mark{Time: line.Time})
-				at.text = shorten(line.Text, tipWidth)
-				t.add(lanes[n.Name], &serialLine, at)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		t.serialLeftOut += max(0, -room)
 	}
-	return nil
+	for _, e := range lab.Timeline.Entries() {
+		if as, l := logged[e.Kind], lanes[e.Node]; as != nil && l != nil {
+			at := t.clock.instant(decode.Mark{Time: e.Time})
+			at.text = shorten(e.Text, tipWidth)
+			t.add(l, as, at)
+		}
+	}
 }
 
-func virtual(lab *labdir.Run) bool { return lab.Settings.Other["bench"] == "virtual" }
+func virtual(lab Lab) bool { return lab.Settings.Other["bench"] == "virtual" }
 
-func labPart(labs []*labdir.Run) part {
+func labPart(labs []Lab) part {
 	p := part{ID: "lab", Title: "Lab"}
 	for _, lab := range labs {
-		if trials := report.NewTrials(lab, ""); len(trials) > 0 {
+		if trials := report.NewTrials(lab.Run, ""); len(trials) > 0 {
 			s := report.TrialSection(trials)
 			p.fold(s.Title, s, len(trials), len(trials) <= allDrawn)
 		}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/willshark/willshark/decode"
-	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/measure"
 	"github.com/willshark/willshark/measure/diagnose"
@@ -35,7 +34,7 @@ type Run struct {
 	ring      *ring
 	diagnoser *diagnose.Diagnoser
 	groups    diagnose.Groups
-	labs      []*labdir.Run
+	labs      []Lab
 }
 
 // About is what the events do not tell.
@@ -53,10 +52,16 @@ type About struct {
 }
 
 // New returns an empty Run. The labs are the lab folders among its captures.
-func New(config measure.Config, labs ...*labdir.Run) *Run {
+func New(config measure.Config, labs ...Lab) *Run {
 	r := &Run{labs: labs}
 	r.election, r.ring = newElection(&r.clock, config), newRing(&r.clock)
 	r.diagnoser = diagnose.New(func(f diagnose.Finding) { r.groups.Add(f) })
+	var stops []diagnose.Stop
+	for _, lab := range labs {
+		stops = append(stops, lab.Timeline.Stops...)
+	}
+	r.diagnoser.Explain(stops)
+	r.election.labs = labs
 	return r
 }
 
@@ -69,16 +74,13 @@ func (r *Run) Observe(e *decode.Event) {
 }
 
 // Flush ends the input.
-func (r *Run) Flush() error {
+func (r *Run) Flush() {
 	r.election.flush()
 	r.ring.flush()
 	r.diagnoser.Flush()
 	for _, lab := range r.labs {
-		if err := r.election.timeline.addLab(lab); err != nil {
-			return err
-		}
+		r.election.history.addLab(lab)
 	}
-	return nil
 }
 
 // origin is set if the run is known not to be from hardware.
@@ -141,6 +143,10 @@ func (r *Run) findings(traffic bool) (part, card) {
 		f := report.NewFinding(g, "", r.clock.first.Time)
 		tally.Add(&f)
 		it := item{ID: fmt.Sprint("finding-", i+1), Fold: f.Title(), Open: f.Severity != diagnose.Note && i < allDrawn/2, Tone: severityTones[f.Severity], Section: f.Section()}
+		it.Evidence, it.Section.Lines = it.Section.Lines[1:], it.Section.Lines[:1]
+		if i == 0 && f.Severity == diagnose.Error {
+			c.Lines = []string{shorten(f.Message, 200)}
+		}
 		if p.Items = append(p.Items, it); !slices.Contains(codes, f.Code) {
 			if codes = append(codes, f.Code); len(codes) <= cardLines {
 				c.Entries = append(c.Entries, entry{Link: it.ID, Tone: it.Tone, Text: f.Code})
@@ -149,7 +155,7 @@ func (r *Run) findings(traffic bool) (part, card) {
 	}
 	switch p.Lead, c.Answer = tally.String()+".", tally.String(); {
 	case tally.Errors > 0:
-		c.Answer, c.Tone = report.Count(tally.Errors, "error")+", "+report.Count(tally.Warnings, "warning"), bad
+		c.Answer, c.Tone = report.Count(tally.Errors, "error"), bad
 	case tally.Warnings > 0:
 		c.Answer, c.Tone = report.Count(tally.Warnings, "warning"), doubtful
 	case !traffic:
@@ -159,7 +165,7 @@ func (r *Run) findings(traffic bool) (part, card) {
 		c.Answer = "No fault, " + report.Count(tally.Notes, "note")
 	}
 	if more := len(codes) - cardLines; more > 0 {
-		c.Entries[cardLines-1].Text += fmt.Sprintf(", and %s", report.Count(more, "more kind"))
+		c.Entries[cardLines-1].Text += fmt.Sprintf(", and %d more", more)
 	}
 	return p, c
 }

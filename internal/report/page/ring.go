@@ -47,7 +47,7 @@ func (r *ring) flush() {
 func (r *ring) found() bool { return r.summary.First.Frame != 0 }
 
 func (r *ring) phase(p measure.Phase) {
-	r.members.add(&p)
+	r.members.phase(&p)
 	addSections(r.sections, r.clock, &p)
 	if r.phases++; r.phases <= maxRows {
 		row := report.PhaseTable(report.NewPhase(&p, r.clock.first.Time))
@@ -106,7 +106,7 @@ func (r *ring) parts(sheet newSheet) []part {
 }
 
 func (r *ring) closeUp(sheet newSheet, index int, p *measure.Phase, t tone) item {
-	c, whole := newChart(), r.clock.span(p.Start, p.Start)
+	c, whole := newChart(), r.clock.instant(p.Start)
 	addSections(c, r.clock, p)
 	for _, l := range c.lanes {
 		for _, track := range l.tracks {
@@ -134,18 +134,18 @@ func (r *ring) closeUp(sheet newSheet, index int, p *measure.Phase, t tone) item
 // answers says whether the ring kept running, and how fast.
 func (r *ring) answers() (headline string, cards []card) {
 	s, t := &r.summary, report.NewTokens(&r.summary)
-	held := card{Question: "Was it one node at a time?", Link: "sections"}
+	held := card{Question: "Did the ring hold?", Link: "sections"}
 	switch {
 	case r.overlaps > 0:
 		held.Answer, held.Tone = "No: "+report.Count(r.overlaps, "overlap"), bad
 	case r.noted == 0:
-		held.Answer, held.Tone = "Unknown", doubtful
+		held.Answer, held.Tone = "Overlaps unknown", noted
 		held.Lines = []string{"No entry has a note, and only notes can show an overlap."}
 	default:
 		held.Answer, held.Tone = "No overlap seen", good
 	}
-	if r.noted > 0 {
-		held.Lines = []string{fmt.Sprintf("%d of %d entries have notes, which can show an overlap.", r.noted, r.entries)}
+	if r.noted > 0 && r.noted < r.entries {
+		held.Lines = []string{fmt.Sprintf("Overlaps show only in notes, which %d of %d entries have.", r.noted, r.entries)}
 	}
 	if r.phases == 0 {
 		held.Link = ""
@@ -158,11 +158,11 @@ func (r *ring) answers() (headline string, cards []card) {
 		held.Entries = append(held.Entries, entry{Link: "ring", Value: withUnit(o.Time/1000, 1, "s"), Text: text})
 	}
 	if more := r.departures - len(held.Entries); more > 0 {
-		held.Lines = slices.Insert(held.Lines, 0, fmt.Sprintf("and %d more", more))
+		held.Lines = slices.Insert(held.Lines, 0, fmt.Sprintf("and %s", report.Count(more, "more departure")))
 	}
 	speed := card{
 		Question: "How fast?", Link: "waiting", Lines: []string{"A node's wait is its time in operation divided by its entries."},
-		Figures: []entry{{Value: ms(t.Waiting.Mean, 3), Text: "mean wait"}, {Value: ms(t.Waiting.Worst, 3), Text: "worst 5% of nodes"}},
+		Figures: []entry{{Value: ms(t.Waiting.Mean, 3), Text: "mean wait"}, {Value: ms(t.Waiting.Worst, 3), Text: "worst 5%"}},
 	}
 	if r.departures > 0 {
 		speed.Figures = append(speed.Figures, entry{Value: ms(r.longestStall, 3), Text: "longest stall"})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/token"
 	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/internal/report/plot"
@@ -16,21 +15,21 @@ import (
 const ringLanes = 160
 
 var (
-	member      = look{label: "in the ring", class: "sky fill", height: 0.6}
-	ringUnknown = look{label: "ring unknown", class: "grey fill", texture: "dots", height: 0.4}
+	member      = look{label: "in the ring", class: "pale fill", height: 0.6}
+	ringUnknown = look{label: "ring unknown", class: "grey hollow", height: 0.4}
 	timedOut    = look{label: "timed out", class: "orange fill", texture: "stripes", height: 0.4}
 	missed      = look{label: "phases not captured", class: "ink hollow", marker: plot.Circle}
-	admitted    = look{label: "admitted", class: "green fill", marker: plot.Triangle}
+	admitted    = look{label: "admitted", class: "green badge", marker: plot.Triangle}
 	fellSilent  = look{label: "removed, silent", class: "ink stroke", marker: plot.Cross}
-	thrownOut   = look{label: "removed though alive", class: "red fill", marker: plot.Wedge}
+	thrownOut   = look{label: "removed though alive", class: "red badge", marker: plot.Wedge}
 
 	phaseStart = look{label: "phase begins", class: "ink line", marker: plot.Tick}
 	inside     = look{label: "in the critical section", class: "blue fill", height: 0.6}
 	derived    = look{label: "held the token, no note", class: "sky fill", texture: "dots", height: 0.6}
 	outOfTurn  = look{label: "out of turn, or on a stray token", class: "red fill", texture: "stripes", height: 0.6}
 	unmeasured = look{label: "entry of unknown length", class: "blue hollow", marker: plot.Circle}
-	overlap    = look{label: "overlap", class: "red fill", marker: plot.Diamond}
-	overlapped = look{class: "blush fill", height: 1}
+	overlap    = look{label: "overlap", class: "ink hollow", marker: plot.Diamond}
+	overlapped = look{class: "blush fill", height: 1, ground: "blush fill"}
 )
 
 func nodeLane(c *chart, id token.ID) *lane { return c.lane(strconv.Itoa(int(id))) }
@@ -43,7 +42,7 @@ type membership struct {
 
 func newMembership() *membership { return &membership{chart: newChart(newLane("phase"))} }
 
-func (m *membership) add(p *measure.Phase) {
+func (m *membership) phase(p *measure.Phase) {
 	at := float64(len(m.numbers))
 	if len(m.numbers) == maxSpans && !m.cut {
 		m.cut, m.cutAt = true, at
@@ -60,20 +59,20 @@ func (m *membership) add(p *measure.Phase) {
 		m.extend(m.head[0], &timedOut, whole)
 	}
 	if p.Missed > 0 {
-		m.chart.add(m.head[0], &missed, end)
+		m.add(m.head[0], &missed, end)
 	}
 	for _, id := range p.Ring {
 		m.extend(nodeLane(m.chart, id), &member, whole)
 	}
 	for _, id := range p.Admitted {
-		m.chart.add(nodeLane(m.chart, id), &admitted, span{from: at, to: at, first: p.RingAt.Frame})
+		m.add(nodeLane(m.chart, id), &admitted, span{from: at, to: at, first: p.RingAt.Frame})
 	}
 	for _, r := range p.Removed {
 		as := &fellSilent
 		if r.Alive.Frame != 0 {
 			as = &thrownOut
 		}
-		m.chart.add(nodeLane(m.chart, r.Node), as, end)
+		m.add(nodeLane(m.chart, r.Node), as, end)
 	}
 }
 
@@ -81,18 +80,18 @@ func (m *membership) figure(s *sheet) *figure {
 	number := func(at float64) uint16 { return m.numbers[min(int(at), len(m.numbers)-1)] }
 	_, bottom := m.draw(s, layout{
 		looks: []*look{&member, &timedOut, &ringUnknown, &missed, &admitted, &fellSilent, &thrownOut},
-		high:  float64(len(m.numbers)), most: ringLanes,
+		high:  float64(len(m.numbers)), most: ringLanes, lane: 22,
 		when: func(s span) string {
 			if s.to-s.from > 1 {
 				return fmt.Sprintf("phases %d to %d", number(s.from), number(s.to-1))
 			}
-			if s.to == s.from && int(s.from) == len(m.numbers) {
-				return fmt.Sprint("after phase ", number(s.from))
+			if s.to == s.from && s.from > 0 {
+				return fmt.Sprint("after phase ", number(s.from-1))
 			}
-			return fmt.Sprint("from phase ", number(s.from))
+			return fmt.Sprint("phase ", number(s.from))
 		},
 		ticks: func(s *sheet, x plot.Scale, top, bottom float64) {
-			n := float64(len(m.numbers))
+			n := x.High
 			for _, tick := range plot.Linear(1, max(n, 16), 0, 1, 16).Ticks {
 				if tick <= n {
 					s.Line("grid", x.At(tick-1), top, x.At(tick-1), bottom+4)
@@ -109,17 +108,17 @@ func (m *membership) figure(s *sheet) *figure {
 // stay returns an entry's times, which are one instant if a note is missing.
 func stay(c *clock, e *measure.Entry) (s span, whole bool) {
 	if e.Enter.Frame == 0 || e.Leave.Frame == 0 {
-		return c.span(e.At(), e.At()), false
+		return c.instant(e.At()), false
 	}
 	return c.span(e.Enter, e.Leave), true
 }
 
 func addSections(to *chart, c *clock, p *measure.Phase) {
 	for _, head := range to.head {
-		start := c.span(p.Start, p.Start)
-		start.text = fmt.Sprint(p.Number)
+		start := c.instant(p.Start)
+		start.text = fmt.Sprint(p.Number, " begins")
 		to.add(head, &phaseStart, start)
-		if p.Ending == measure.TimedOut && p.End != (decode.Mark{}) {
+		if p.Ending == measure.TimedOut && p.End.Frame != 0 {
 			to.add(head, &timedOut, c.span(p.Start, p.End))
 		}
 	}
@@ -152,7 +151,7 @@ func addSections(to *chart, c *clock, p *measure.Phase) {
 func drawSections(s *sheet, c *chart, from, to float64) *figure {
 	_, bottom := c.draw(s, layout{
 		looks: []*look{&overlapped, &inside, &derived, &unmeasured, &outOfTurn, &overlap, &timedOut, &phaseStart},
-		low:   from, high: to, most: ringLanes, axis: sinceStart, when: seconds,
+		low:   from, high: to, most: ringLanes, lane: 22, axis: sinceStart, when: seconds,
 	})
 	return s.finish(bottom + 36)
 }

@@ -67,14 +67,18 @@ func sequence(s *sheet, f *measure.Failover) *figure {
 	}
 	bottom := sequenceTop + max(250, rowGap*float64(len(arrows)+2))
 	y := plot.Linear(low, high, sequenceTop, bottom, 7)
-	s.yAxis(y, brokerX-16, brokerX-16, "")
-	s.Text(margin, sequenceTop-16, "start", "muted", "ms")
+	for _, tick := range y.Ticks {
+		s.Line("axis", brokerX-5, y.At(tick), brokerX, y.At(tick))
+		s.Text(brokerX-10, y.At(tick)+4, "end", "muted", plot.Label(tick))
+	}
+	s.Text(brokerX-10, 90, "end", "muted small", "ms")
 	s.Text(brokerX, 58, "middle", "strong", "broker")
 	s.Line("axis", brokerX, sequenceTop-12, brokerX, bottom+12)
+	heights := listArrows(s, arrows, bottom, func(a arrow) (float64, float64) { return after(a.Time), y.At(after(a.Time)) })
 	var labels []func()
 	for i, n := range nodes {
 		x := xOf(i)
-		latency := "unknown"
+		latency := "latency unknown"
 		if n.Timed {
 			latency = ms(report.Millis(n.Latency, true), 3)
 		}
@@ -99,7 +103,7 @@ func sequence(s *sheet, f *measure.Failover) *figure {
 			wait(&unanswered, "no answer in", n.Will.Time, f.End.Time)
 		}
 	}
-	drawArrows(s, arrows, bottom, func(a arrow) (float64, float64) { return after(a.Time), y.At(after(a.Time)) })
+	drawArrows(s, arrows, heights)
 	for _, label := range labels {
 		label()
 	}
@@ -170,8 +174,8 @@ func arrowsOf(s *sheet, f *measure.Failover, nodes []measure.Node, xOf func(int)
 	return arrows
 }
 
-// drawArrows ties each arrow to a line of a list, since many are less than a pixel apart.
-func drawArrows(s *sheet, arrows []arrow, bottom float64, place func(arrow) (ms, y float64)) {
+// listArrows ties each arrow to a line of a list, since many are less than a pixel apart. It returns their heights.
+func listArrows(s *sheet, arrows []arrow, bottom float64, place func(arrow) (ms, y float64)) []float64 {
 	wanted := make([]float64, len(arrows))
 	for i, a := range arrows {
 		_, wanted[i] = place(a)
@@ -197,7 +201,7 @@ func drawArrows(s *sheet, arrows []arrow, bottom float64, place func(arrow) (ms,
 			// The first message of a segment is the one that it was sent for.
 			carries := a.carries
 			if first, _, more := strings.Cut(carries, ", "); more && len(carries+way+name) > 30 {
-				carries = first + "…"
+				carries = first + " +"
 			}
 			text = carries + way + name
 		}
@@ -207,17 +211,25 @@ func drawArrows(s *sheet, arrows []arrow, bottom float64, place func(arrow) (ms,
 			s.Text(textX, rows[i]+4, "start", class, text)
 		})
 	}
+	return wanted
+}
+
+func drawArrows(s *sheet, arrows []arrow, heights []float64) {
 	for _, vital := range []bool{false, true} {
 		for i, a := range arrows {
-			switch y := wanted[i]; {
+			line := a.class + " line"
+			if !a.vital {
+				line += " faint"
+			}
+			switch y := heights[i]; {
 			case a.vital != vital:
 			case a.node == "":
 				s.Path("ink stroke", brokerX, y, plot.Cross)
 			case a.fromBroker:
-				s.Line(a.class+" line", brokerX, y, a.x-8, y)
+				s.Line(line, brokerX, y, a.x-8, y)
 				s.Path(a.class+" fill", a.x-5, y, "l-8 -3.5v7z")
 			default:
-				s.Line(a.class+" line", brokerX+4, y, a.x-5, y)
+				s.Line(line, brokerX+4, y, a.x-5, y)
 				s.Path(a.class+" fill", brokerX, y, "l8 -3.5v7z")
 			}
 		}

@@ -37,6 +37,8 @@ type look struct {
 	texture string  // of a bar: "", "stripes" or "dots"
 	height  float64 // of a bar, as a share of its lane
 	marker  string  // set for a point
+	// ground is the class of a bar that lies behind the others when shares are stacked.
+	ground string
 }
 
 // sheet is a figure being drawn. Its legend lists the looks that were used.
@@ -113,7 +115,7 @@ func scaleTitle(s plot.Scale, title string) string {
 func (s *sheet) legend(y float64) float64 {
 	x := margin
 	for _, l := range s.used {
-		w := 28 + textWidth(l.label) + 14
+		w := 28 + 0.88*textWidth(l.label) + 16
 		if x+w > width {
 			x, y = margin, y+20
 		}
@@ -139,7 +141,7 @@ func (s *sheet) finish(y float64) *figure {
 	svg := fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" class="fig" width="%.0[1]f" height="%.0[2]f" viewBox="0 0 %.0[1]f %.0[2]f" role="img">
 <title>%[3]s</title><desc>%[4]s</desc>
 <defs><pattern id="%[5]s-stripes" width="5" height="5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect class="paper" width="1.8" height="5"/></pattern>
-<pattern id="%[5]s-dots" width="4" height="4" patternUnits="userSpaceOnUse"><circle class="paper" cx="2" cy="2" r="1.1"/></pattern></defs>
+<pattern id="%[5]s-dots" width="4.5" height="4.5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><circle class="paper" cx="2" cy="2" r="1.2"/></pattern></defs>
 <rect class="paper" width="%.0[1]f" height="%.0[2]f"/>
 %[6]s</svg>`, width, y+14, plot.Escape(s.title), plot.Escape(strings.Join(s.notes, " ")), s.name, s.String())
 	return &figure{s.name, template.HTML(svg), s.notes}

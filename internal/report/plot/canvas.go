@@ -16,6 +16,7 @@ const (
 	Circle   = "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0"
 	Triangle = "m0 -5l5 9h-10z"
 	Wedge    = "m0 5l5 -9h-10z"
+	Star     = "m0 -7l2 5l5 2l-5 2l-2 5l-2 -5l-5 -2l5 -2z"
 	Cross    = "m-4 -4l8 8m0 -8l-8 8"
 	Tick     = "m0 -3v6"
 )
