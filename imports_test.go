@@ -22,7 +22,7 @@ var importRules = []struct {
 	{"measure and replay stay independent", `^\./replay(/(elect|mutex|broker|internal/.*))?$`, `^\./(measure|hwlab)`, true},
 	{"the simulator's record is its own", `^\./internal/sim`, `^\./(measure|replay$|decode$)`, true},
 	{"only internal packages format for a screen", `^\./(capture|decode|measure|replay|hwlab|internal/(sim|virtual))`, `tablewriter|cobra|charm\.land|^\./internal/(cli|report|browse)`, true},
-	{"scenes are for tests", `.`, `^\./internal/(scene|transcript|ptytest)$`, false},
+	{"scenes are for tests", `.`, `^\./internal/(scene|chromiumtest|transcript|ptytest)$`, false},
 }
 
 func TestImportRules(t *testing.T) {

@@ -221,6 +221,6 @@ func (el *election) answers(why []string) (headline string, cards []card, cautio
 		{Value: ms(s.Detection.Mean, 0), Text: "detection"}, {Value: ms(s.Arbiter.Latency.Mean, 3), Text: "arbiter latency"},
 		{Value: ms(s.Follower.Latency.Mean, 3), Text: "follower latency"},
 	}
-	speed.Lines = []string{"Means. Latency runs from the will to the announcement, in resolved failovers."}
+	speed.Lines = []string{"Means. Latency is from will to announcement, where it resolved."}
 	return headline, []card{happened, speed}, append(s.Cautions, cautions...)
 }

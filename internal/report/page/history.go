@@ -23,7 +23,7 @@ var (
 	silent    = look{label: "silent before its will", class: "orange fill", texture: "stripes", height: 0.5}
 	left      = look{label: "left", class: "ink stroke", marker: plot.Cross}
 	vacant    = look{label: "no arbiter heard", class: "red fill", height: 0.16}
-	unknown   = look{label: "none known", class: "grey hollow", height: 0.16}
+	unknown   = look{label: "arbiter unknown", class: "grey hollow", height: 0.16}
 	outcomes  = map[measure.Outcome]*look{
 		measure.Resolved:   {label: "resolved", class: "green badge", marker: plot.Circle},
 		measure.Split:      {label: "split", class: "ink badge", marker: plot.Diamond},

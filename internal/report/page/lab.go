@@ -20,7 +20,7 @@ type Lab struct {
 var (
 	poweredOff   = look{label: "off", class: "shade fill", height: 0.9, ground: "shade fill"}
 	switchedOff  = look{label: "cut", class: "ink badge", marker: plot.Wedge, height: -0.3}
-	switchedOn   = look{label: "restored", class: "ink hollow", marker: plot.Triangle, height: -0.3}
+	switchedOn   = look{label: "switched on", class: "ink hollow", marker: plot.Triangle, height: -0.3}
 	switchFailed = look{label: "switch failed", class: "red hollow", marker: plot.Diamond, height: -0.3}
 	booted       = look{label: "boot", class: "green badge", marker: plot.Square, height: 0.3}
 	crashed      = look{label: "crash", class: "red badge", marker: plot.Star, height: 0.3}

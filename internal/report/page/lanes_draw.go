@@ -65,7 +65,7 @@ func (c *chart) draw(s *sheet, how layout) (x plot.Scale, bottom float64) {
 	all, manyBars, manyMarks := how.crop(slices.Concat(c.head, lanes))
 	if manyBars {
 		how.lane *= 1.5
-		s.note("Summarised: a bar's height is the share of the column that it covers, and at least a thin line.")
+		s.note("Summarised: a column's height is the share of its time that the state covers, but never less than a thin line.")
 	}
 	left, height := 0.0, min(how.lane, max(4, 600/float64(max(1, len(lanes)))))
 	for _, l := range all {
@@ -86,7 +86,11 @@ func (c *chart) draw(s *sheet, how layout) (x plot.Scale, bottom float64) {
 		}
 		if y+h/2-labelled >= 13 && (l.size() > 0 || i >= len(c.head)) {
 			labelled = y + h/2
-			s.Text(x.From-14, labelled+4, "end", class, shorten(l.name, nameWidth))
+			baseline := labelled + 4
+			if manyBars {
+				baseline = max(baseline, labelled+0.4*h+1) // the columns stand there
+			}
+			s.Text(x.From-14, baseline, "end", class, shorten(l.name, nameWidth))
 		}
 		stacked := make([]float64, int((x.To-x.From)/column)+1)
 		for _, as := range how.looks {

@@ -85,13 +85,13 @@ func (r *ring) parts(sheet newSheet) []part {
 	if r.phases == 0 {
 		return []part{nodes}
 	}
-	members := part{ID: "ring", Title: "Ring", Items: []item{{Figure: r.members.figure(sheet("ring", "Members of the ring, by phase"))}}}
+	members := part{ID: "ring", Title: "Ring", Items: []item{{Figure: r.members.figure(sheet("ring", "Nodes in the ring, by phase"))}}}
 	if r.departures > 0 {
 		members.fold(report.Count(r.departures, "departure"), report.OutageSection(r.outages), r.departures, r.departures <= allDrawn)
 	}
 	members.fold(report.Count(r.phases, "phase"), report.Section{Table: r.list}, r.phases, false)
 
-	whole := drawSections(sheet("sections", "Who was in the critical section"), r.sections, r.clock.at(r.summary.First), r.clock.at(r.summary.Last))
+	whole := drawSections(sheet("sections", "Nodes in the critical section"), r.sections, r.clock.at(r.summary.First), r.clock.at(r.summary.Last))
 	sections := part{ID: "sections", Title: "Critical sections", Items: []item{{Figure: whole}}}
 	for i, p := range r.faulty {
 		sections.Items = append(sections.Items, r.closeUp(sheet, i, p, bad))
@@ -134,12 +134,12 @@ func (r *ring) closeUp(sheet newSheet, index int, p *measure.Phase, t tone) item
 // answers says whether the ring kept running, and how fast.
 func (r *ring) answers() (headline string, cards []card) {
 	s, t := &r.summary, report.NewTokens(&r.summary)
-	held := card{Question: "Did the ring hold?", Link: "sections"}
+	held := card{Question: "Did exclusion hold?", Link: "sections"}
 	switch {
 	case r.overlaps > 0:
 		held.Answer, held.Tone = "No: "+report.Count(r.overlaps, "overlap"), bad
 	case r.noted == 0:
-		held.Answer, held.Tone = "Overlaps unknown", noted
+		held.Answer, held.Tone = "Unknown", noted
 		held.Lines = []string{"No entry has a note, and only notes can show an overlap."}
 	default:
 		held.Answer, held.Tone = "No overlap seen", good

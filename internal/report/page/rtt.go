@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxBuckets  = 256 // of one series
+	maxBuckets  = 180 // of one series
 	drawnSeries = 24
 )
 
@@ -25,8 +25,14 @@ var seriesLooks = []look{
 
 type point struct{ at, ms float64 }
 
-// bucket keeps the extremes of a stretch, so that thinning loses no spike.
-type bucket struct{ low, high point }
+// bucket is the registrations of a stretch. It keeps their extremes, so that thinning hides no spike.
+type bucket struct {
+	sum       point
+	count     float64
+	low, high float64
+}
+
+func (b bucket) mean() point { return point{b.sum.at / b.count, b.sum.ms / b.count} }
 
 // series is one node's registrations.
 type series struct {
@@ -36,10 +42,10 @@ type series struct {
 }
 
 func (s *series) add(p point) {
-	s.merge(bucket{p, p})
+	s.merge(bucket{p, 1, p.ms, p.ms})
 	for len(s.buckets) > maxBuckets {
 		old := s.buckets
-		s.width, s.buckets = cmp.Or(2*s.width, 0.001), nil
+		s.width, s.buckets = cmp.Or(2*s.width, 1.0/1024), nil
 		for _, b := range old {
 			s.merge(b)
 		}
@@ -48,14 +54,9 @@ func (s *series) add(p point) {
 
 func (s *series) merge(b bucket) {
 	// A clock that steps back begins no bucket, or no width could bound their number.
-	if n := len(s.buckets); n > 0 && s.width > 0 && math.Floor(b.low.at/s.width) <= math.Floor(s.buckets[n-1].low.at/s.width) {
+	if n := len(s.buckets); n > 0 && s.width > 0 && math.Floor(b.mean().at/s.width) <= math.Floor(s.buckets[n-1].mean().at/s.width) {
 		last := &s.buckets[n-1]
-		if b.low.ms < last.low.ms {
-			last.low = b.low
-		}
-		if b.high.ms > last.high.ms {
-			last.high = b.high
-		}
+		*last = bucket{point{last.sum.at + b.sum.at, last.sum.ms + b.sum.ms}, last.count + b.count, min(last.low, b.low), max(last.high, b.high)}
 		return
 	}
 	s.buckets = append(s.buckets, b)
@@ -63,10 +64,10 @@ func (s *series) merge(b bucket) {
 
 func (s *series) points() (points []point) {
 	for _, b := range s.buckets {
-		points = append(points, b.low, b.high)
+		points = append(points, b.mean())
 	}
 	slices.SortStableFunc(points, func(a, b point) int { return cmp.Compare(a.at, b.at) })
-	return slices.Compact(points)
+	return points
 }
 
 func median[T any](items []T, value func(T) float64) float64 {
@@ -97,6 +98,15 @@ func (s *series) path(x, y plot.Scale) string {
 	return data.String()
 }
 
+func (s *series) band(x, y plot.Scale) string {
+	var data strings.Builder
+	for _, b := range s.buckets {
+		from := math.Floor(b.mean().at/s.width) * s.width
+		data.WriteString(box(x.At(from), y.At(b.high), x.At(from+s.width)-x.At(from), y.At(b.low)-y.At(b.high)))
+	}
+	return data.String()
+}
+
 // rtts holds each node's series.
 type rtts map[string]*series
 
@@ -114,7 +124,7 @@ func (r rtts) figure(s *sheet, length float64) *figure {
 	const top, bottom = plotTop + 24, 300.0
 	typical := map[*series]float64{}
 	for _, one := range r {
-		typical[one] = median(one.buckets, func(b bucket) float64 { return b.low.ms })
+		typical[one] = median(one.buckets, func(b bucket) float64 { return b.mean().ms })
 	}
 	all := slices.SortedFunc(maps.Values(r), func(a, b *series) int {
 		return cmp.Or(cmp.Compare(typical[a], typical[b]), arbiter.CompareNames(a.node, b.node))
@@ -124,8 +134,8 @@ func (r rtts) figure(s *sheet, length float64) *figure {
 	var values []float64
 	widest := 0.0
 	for _, one := range drawn {
-		for _, p := range one.points() {
-			values = append(values, p.ms)
+		for _, b := range one.buckets {
+			values = append(values, b.low, b.mean().ms, b.high)
 		}
 		widest = max(widest, one.width)
 	}
@@ -133,7 +143,7 @@ func (r rtts) figure(s *sheet, length float64) *figure {
 		s.note("Summarised: of %d nodes, the %d with the lowest RTT are named, and the next %d are grey.", len(all), len(named), len(drawn)-len(named))
 	}
 	if widest > 0 {
-		s.note("Summarised: a line joins the lowest and highest registration of each stretch of up to %s s.", plot.Label(widest))
+		s.note("Summarised: a line joins the means of stretches of up to %s s, and a pale band spans their extremes.", plot.Label(widest))
 	}
 	s.note("A line breaks where the node registered nothing.")
 	x, y := plot.Linear(0, length, 64, width-170, 10), valueScale(values, bottom, top, 6)
@@ -142,9 +152,14 @@ func (r rtts) figure(s *sheet, length float64) *figure {
 	for _, one := range drawn[len(named):] {
 		s.Path("grey trace faint", 0, 0, one.path(x, y))
 	}
+	for i, one := range named {
+		if one.width > 0 {
+			s.Path(seriesLooks[i].class+" band", 0, 0, one.band(x, y))
+		}
+	}
 	type end struct {
 		look
-		x, y float64
+		y float64
 	}
 	var ends []end
 	for i, one := range named {
@@ -157,7 +172,7 @@ func (r rtts) figure(s *sheet, length float64) *figure {
 		}
 		last := points[len(points)-1]
 		as.label = shorten(one.node, 18)
-		ends = append(ends, end{as, x.At(last.at), y.At(last.ms)})
+		ends = append(ends, end{as, y.At(last.ms)})
 	}
 	slices.SortStableFunc(ends, func(a, b end) int { return cmp.Compare(a.y, b.y) })
 	var wanted []float64

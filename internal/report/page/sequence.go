@@ -200,8 +200,8 @@ func listArrows(s *sheet, arrows []arrow, bottom float64, place func(arrow) (ms,
 			}
 			// The first message of a segment is the one that it was sent for.
 			carries := a.carries
-			if first, _, more := strings.Cut(carries, ", "); more && len(carries+way+name) > 30 {
-				carries = first + " +"
+			if first, _, more := strings.Cut(carries, ", "); more && len(carries+way+name) > 32 {
+				carries = first + " etc."
 			}
 			text = carries + way + name
 		}

@@ -50,7 +50,13 @@ type sheet struct {
 }
 
 func (s *sheet) note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+	const prefix = "Summarised: "
+	text := fmt.Sprintf(format, args...)
+	if rest, found := strings.CutPrefix(text, prefix); found && len(s.notes) > 0 && strings.HasPrefix(s.notes[len(s.notes)-1], prefix) {
+		s.notes[len(s.notes)-1] += " " + strings.ToUpper(rest[:1]) + rest[1:]
+		return
+	}
+	s.notes = append(s.notes, text)
 }
 
 func (s *sheet) use(l look) {
@@ -115,7 +121,7 @@ func scaleTitle(s plot.Scale, title string) string {
 func (s *sheet) legend(y float64) float64 {
 	x := margin
 	for _, l := range s.used {
-		w := 28 + 0.88*textWidth(l.label) + 16
+		w := 28 + textWidth(l.label) + 12
 		if x+w > width {
 			x, y = margin, y+20
 		}
@@ -147,15 +153,24 @@ func (s *sheet) finish(y float64) *figure {
 	return &figure{s.name, template.HTML(svg), s.notes}
 }
 
-func textWidth(text string) float64 { return letter * float64(displaywidth.String(text)) }
+// textWidth guesses generously, as the reader's font is not known.
+func textWidth(text string) float64 {
+	w := letter * 1.08 * float64(displaywidth.String(text))
+	for _, r := range text {
+		if strings.ContainsRune(" .,'fijlrt", r) {
+			w -= letter / 2
+		}
+	}
+	return w
+}
 
 // shorten cuts the middle out of long text, as names tend to differ at their ends.
 func shorten(text string, most int) string {
 	text = report.Plain(text)
-	if displaywidth.String(text) <= most {
+	runes := []rune(text)
+	if len(runes) <= most && displaywidth.String(text) <= most {
 		return text
 	}
-	runes := []rune(text)
 	for keep := min(most, len(runes)) - 1; ; keep-- {
 		if cut := string(runes[:keep/2]) + "…" + string(runes[len(runes)-(keep+1)/2:]); displaywidth.String(cut) <= most {
 			return cut
