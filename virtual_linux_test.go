@@ -118,6 +118,9 @@ func (r *virtualRun) conforms(args ...string) {
 func (r *virtualRun) failsOver(trials int, rules string) *labdir.Run {
 	r.Helper()
 	lab := r.finish(0)
+	if page := willshark(r.T, "report", filepath.Join(lab.Path, labdir.CaptureFile), "-o", "-"); !strings.Contains(page, ", virtual") {
+		r.Error("the capture alone does not say that it is virtual")
+	}
 	var result struct {
 		Failovers []struct {
 			Departed, Elected, Outcome, Trigger string

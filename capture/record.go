@@ -23,6 +23,8 @@ type Recording struct {
 	// For the Path run.pcapng they are run_00001.pcapng and so on.
 	FileSize int64
 	Files    int // how many of the newest are kept; 0 keeps all
+	// Application is named in each file's header. The default is "willshark".
+	Application string
 }
 
 func (r Recording) check() error {
@@ -119,7 +121,7 @@ func (r *recorder) begin() (err error) {
 		return named(path, err)
 	}
 	r.files, r.size, r.earlier = append(r.files, path), 0, r.noted
-	if r.writer, err = NewWriter(r, "willshark"); err != nil {
+	if r.writer, err = NewWriter(r, cmp.Or(r.Application, "willshark")); err != nil {
 		_ = r.closeFile()
 		if info, statErr := os.Lstat(path); statErr == nil && info.Mode().IsRegular() && info.Size() == 0 {
 			_ = os.Remove(path) // an empty file is not a capture

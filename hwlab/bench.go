@@ -15,7 +15,7 @@ import (
 type Bench struct {
 	Nodes   []Node
 	Broker  string             // its address, for the record
-	Capture capture.LiveConfig // the run sets Save
+	Capture capture.LiveConfig // the run sets Save, but for its Application
 	Profile *arbiter.Profile   // nil has it inferred
 	// Judge makes the protocol's Judge; nil means the arbiter election. It is
 	// called again whenever a better profile makes the run read the capture anew.

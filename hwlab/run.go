@@ -117,7 +117,7 @@ func (r *run) record(ctx context.Context, path string) (err error) {
 	recording, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	config := r.bench.Capture
-	config.Save = capture.Recording{Path: path}
+	config.Save = capture.Recording{Path: path, Application: config.Save.Application}
 	live, err := capture.Listen(recording, config)
 	if err != nil {
 		return err

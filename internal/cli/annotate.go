@@ -52,7 +52,7 @@ func (c *annotateCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err = checkOutput(c.output, args); err != nil {
+	if err = c.checkOutput(c.output, args, runs); err != nil {
 		return err
 	}
 	frames, err := capture.Open(args...)

@@ -47,8 +47,14 @@ func writeOutput(cmd *cobra.Command, path string, write func(io.Writer) error) e
 	return os.Rename(partial, path)
 }
 
-// checkOutput refuses an output path that would overwrite one of the captures in args.
-func checkOutput(path string, args []string) error {
+// checkOutput refuses an output path that would overwrite a capture, the profile, or a file of a lab folder.
+func (in *input) checkOutput(path string, args []string, runs []*run) error {
+	args = append([]string{in.profile}, args...)
+	for _, r := range runs {
+		for _, lab := range r.labs {
+			args = append(args, lab.Files()...)
+		}
+	}
 	target, err := os.Stat(path)
 	if err != nil {
 		return nil //nolint:nilerr // nothing is there to lose, and writing will say if it cannot be made

@@ -72,7 +72,7 @@ func (c *replayCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	runs, err := c.runs(cmd, args)
 	if err == nil && c.junit != "" {
-		err = checkOutput(c.junit, args)
+		err = c.checkOutput(c.junit, args, runs)
 	}
 	if err != nil {
 		return err

@@ -60,11 +60,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	r := runs[0]
-	inputs := append([]string{c.profile}, args...)
-	for _, lab := range r.labs {
-		inputs = append(inputs, lab.Files()...)
-	}
-	if err = checkOutput(c.output, inputs); err != nil {
+	if err = c.checkOutput(c.output, args, runs); err != nil {
 		return err
 	}
 	var labs []page.Lab

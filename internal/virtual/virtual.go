@@ -76,6 +76,7 @@ func Open(ctx context.Context, c Config) (*hwlab.Bench, error) {
 	}
 	b.closers = append(b.closers, b.network.Close)
 	b.Capture = capture.LiveConfig{Interface: b.network.Interface(), Buffer: captureBuffer}
+	b.Capture.Save.Application = "willshark's virtual bench: the nodes are simulated, not hardware"
 	if b.Close = b.close; c.Token != "" {
 		err = b.addRing()
 	} else {

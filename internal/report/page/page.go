@@ -86,9 +86,9 @@ func (r *Run) Flush() {
 // origin is set if the run is known not to be from hardware.
 func (r *Run) origin(application string) string {
 	switch {
-	case strings.HasPrefix(application, "Simulated"):
+	case strings.Contains(application, "Simulated"):
 		return "simulated"
-	case slices.ContainsFunc(r.labs, virtual):
+	case slices.ContainsFunc(r.labs, virtual), strings.Contains(application, "virtual bench"):
 		return "virtual"
 	}
 	return ""
