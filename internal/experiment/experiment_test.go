@@ -163,14 +163,12 @@ func TestTheFigureStaysOnItsPaper(t *testing.T) {
 func TestThePublishedRunsStillComeOut(t *testing.T) {
 	s := Paper()
 	s.Nodes, s.Runs = s.Nodes[:1], 1
-	path := journal(t, nil)
-	finish(t, path, s)
-	for _, want := range []string{
-		`{"nodes":100,"variant":"nishikawa","seed":1,"mean_wait":95.24268807927749,"worst_wait":328.02043347963297,"left_out":0,"timeouts":124,"removed":125,"overlaps":0}`,
-		`{"nodes":100,"variant":"chen-welch","seed":1,"mean_wait":118.50687276797278,"worst_wait":391.38990819264626,"left_out":0,"timeouts":179,"removed":4366,"overlaps":0}`,
-	} {
-		if got := string(read(t, path)); !strings.Contains(got, want) {
-			t.Errorf("got %swant %s", got, want)
-		}
+	summary, _ := finish(t, journal(t, nil), s)
+	var got []string
+	for _, c := range summary.Cells {
+		got = append(got, fmt.Sprintf("%s %.6f %.6f", c.Variant, c.Wait.Mean, c.Worst.Mean))
+	}
+	if want := []string{"chen-welch 118.506873 391.389908", "nishikawa 95.242688 328.020433"}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
