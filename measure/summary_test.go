@@ -58,3 +58,15 @@ func Example() {
 	// 192.0.2.13 follower 73.065ms
 	// 192.0.2.14 follower 124.011ms
 }
+
+func TestSummaryStopsPoolingButNotCounting(t *testing.T) {
+	var s measure.Summary
+	f := measure.Failover{Departure: &decode.Departure{}, Outcome: measure.Resolved, Nodes: make([]measure.Node, 1000)}
+	f.Nodes[0] = measure.Node{Role: measure.Arbiter, Timed: true}
+	for range 503 {
+		s.Add(&f)
+	}
+	if len(s.Arbiter.Latency) != 500 || s.Unpooled != 3 || s.Outcomes[measure.Resolved] != 503 {
+		t.Errorf("%d pooled, %d not, and %v", len(s.Arbiter.Latency), s.Unpooled, s.Outcomes)
+	}
+}

@@ -172,3 +172,11 @@ func ExampleNode() {
 	// LEAVE to 65535
 	// TOKEN to 2
 }
+
+func TestHighIDsAreNodesLikeAnyOther(t *testing.T) {
+	m := mutex.FromWire(&token.Message{Type: token.Token, Hop: 2, Ring: []token.ID{0, 65534, 3}, Stamps: []token.Stamp{{Node: 3, Hop: 1}, {Node: 40000, Hop: 2}}})
+	to, _ := m.Forward(30000, []token.ID{40000, 3, 50000, 65534}, 9)
+	if got := fmt.Sprint(to, m.Wire(30000, to).Stamps); got != "65534 [{3 1} {30000 3} {40000 2}]" {
+		t.Errorf("got %s", got)
+	}
+}
