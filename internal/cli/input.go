@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -217,8 +218,16 @@ func (r *run) stopped(cmd *cobra.Command, err error) error {
 	return nil
 }
 
+// limitMemory has the collector work harder once the analysers' tables are full, instead of letting the heap double.
+func limitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(224 << 20)
+	}
+}
+
 // readAll reads the runs in turn. begin returns a run's observer, and what to call at its end.
 func readAll(cmd *cobra.Command, runs []*run, begin func(*run) (observe func(*decode.Event), end func())) error {
+	limitMemory()
 	for _, r := range runs {
 		observe, end := begin(r)
 		if err := r.read(cmd, func(e *decode.Event) bool { observe(e); return true }); err != nil {

@@ -81,6 +81,7 @@ func (c *reportCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	r.open = func() (source, error) { return src, nil }
+	limitMemory()
 	err = r.read(cmd, func(e *decode.Event) bool {
 		if files, ok := src.(*capture.Reader); ok && about.Application == "" {
 			about.Application = files.Application()
