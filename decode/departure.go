@@ -25,7 +25,7 @@ type Departure struct {
 	Conn    *Connection // the one that died; nil if the capture does not show it
 	Trigger Trigger
 	Will    Mark // its first delivery; its publication while Published and undelivered
-	// The dead connection's last frame and last MQTT packet before the will.
+	// The dead connection's last frame and last MQTT packet before the will; zero if not captured.
 	LastFrame, LastPacket Mark
 	// Published is set if a client sent the will itself, as a farewell.
 	Published bool
@@ -179,7 +179,7 @@ func (w *wills) observe(e *Event) *Departure {
 	}
 	if len(d.delivered) == 0 {
 		if d.Will = e.Mark(); d.Published && d.Conn != nil {
-			d.LastFrame = d.Conn.LastFrame // it may have sent more since its farewell
+			d.LastFrame = d.Conn.lastKnown() // it may have sent more since its farewell
 		}
 	}
 	d.delivered[e.Conn.ID] = true
@@ -189,7 +189,7 @@ func (w *wills) observe(e *Event) *Departure {
 func (w *wills) begin(key string, d *Departure, e *Event) {
 	d.Node, d.Will, d.delivered = e.Arbiter.Node, e.Mark(), map[int]bool{}
 	if c := d.Conn; c != nil {
-		d.Node, d.LastFrame, d.LastPacket, c.Departure = c.Name(), c.LastFrame, c.LastPacket, d
+		d.Node, d.LastFrame, d.LastPacket, c.Departure = c.Name(), c.lastKnown(), c.LastPacket, d
 	} else if d.Node == "" {
 		d.Node = string(e.Packet.Topic)
 	}
@@ -197,6 +197,14 @@ func (w *wills) begin(key string, d *Departure, e *Event) {
 		clear(w.latest) // only wills still in flight are affected
 	}
 	w.latest[key] = d
+}
+
+// lastKnown returns the client's last frame, unless the broker has acknowledged a later one that the capture lacks.
+func (c *Connection) lastKnown() Mark {
+	if c.up.told.sent && c.Sent(c.up.told.next+1) {
+		return Mark{}
+	}
+	return c.LastFrame
 }
 
 // expects reports whether a delivery is one more of d, rather than the first of a new firing.
@@ -219,6 +227,7 @@ func died(owners []*Connection, e *Event) *Connection {
 		end := c.Ended()
 		switch {
 		case c.spent() || c.Connected.Frame != 0 && c.Will == nil:
+		case end.Frame == 0 && justBack(c, e):
 		case end.Frame == 0:
 			if silent == nil || c.LastPacket.Frame < silent.LastPacket.Frame {
 				silent = c
@@ -231,6 +240,13 @@ func died(owners []*Connection, e *Event) *Connection {
 		return ended
 	}
 	return silent
+}
+
+// justBack reports whether c is more likely the successor of the connection that died:
+// a capture begun mid-run may hold no frame that names the old one.
+func justBack(c *Connection, will *Event) bool {
+	return c.Connected.Frame != 0 && will.Frame.Time-c.Connected.Time < shortestTimeout &&
+		(c.Accepted.Frame == 0 || will.Conn.Connected.Frame == 0)
 }
 
 // likelier orders two ended connections. One that ended for no known cause

@@ -158,6 +158,36 @@ func TestSituations(t *testing.T) {
 	}
 }
 
+func TestDetectionIsUnknownWithoutTheLastFrame(t *testing.T) {
+	for name, play := range map[string]func(s *scene.Scene, n []*scene.Client){
+		"the capture dropped it": func(s *scene.Scene, n []*scene.Client) {
+			s.Unseen(func() { n[0].Send(scene.Message("other", "x")) })
+			n[0].Down(scene.ACK, nil)
+			s.PowerCut(n[0])
+		},
+		"the capture began during a reboot": func(s *scene.Scene, n []*scene.Client) {
+			n[0].Kill()
+			s.StartHere()
+			s.Run(1)
+			again := s.Dial(scene.Node(11))
+			again.Filters = nil
+			again.Connect()
+			n[0].Expire()
+		},
+	} {
+		s, n := scene.Fleet(3)
+		play(s, n)
+		n[1].Announce()
+		found := failovers(t, s.Source())
+		if len(found) != 1 {
+			t.Fatalf("%s: %d failovers", name, len(found))
+		}
+		if detection, known := found[0].Detection(); known {
+			t.Errorf("%s: detected after %v", name, detection)
+		}
+	}
+}
+
 func TestWhereTheTimeWent(t *testing.T) {
 	s, n := scene.Fleet(4)
 	n[0].Kill()

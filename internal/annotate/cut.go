@@ -1,6 +1,7 @@
 package annotate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ func (n *Notes) locate(measured *measure.Failover, f *report.Failover) Failover 
 	out := Failover{will: f.WillFrame, end: measured.End.Frame}
 	for _, c := range n.claims {
 		// The cut must also hold the departed's last frame, and a round of registrations.
-		if c.node == f.Departed && c.frame <= measured.LastFrame.Frame {
+		if c.node == f.Departed && c.frame <= cmp.Or(measured.LastFrame, measured.Will).Frame {
 			out.claim = c.frame
 		}
 	}

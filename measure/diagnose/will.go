@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -225,10 +226,10 @@ func (w *wills) stale(c *client, d *decode.Departure) {
 			next = t.latest
 		}
 	}
-	if next.live() && next.Accepted.Frame > d.LastFrame.Frame && next.Accepted.Frame < c.Ended().Frame {
+	if last := cmp.Or(d.LastFrame, c.LastFrame); next.live() && next.Accepted.Frame > last.Frame && next.Accepted.Frame < c.Ended().Frame {
 		message := fmt.Sprintf("The will of an old session of %s came %s after it had connected anew, so the others take it for gone.",
 			next.Name(), span(d.Will.Time-next.Accepted.Time))
-		w.emit(staleWill.finding(next.Name(), message, d.Will, d.LastFrame, next.Connected))
+		w.emit(staleWill.finding(next.Name(), message, d.Will, last, next.Connected))
 	}
 }
 
