@@ -25,8 +25,11 @@ type Notes struct {
 	Failovers  []Failover
 	Violations []replay.Violation
 	Full       bool // MaxBytes was reached, and later failovers are left out too
+	// WarmingUp, if set, tells the failovers that are not the experiment's, and so have no number.
+	WarmingUp func(*measure.Failover) bool
 
 	bytes     int
+	warmUps   int
 	claims    []claim // the latest announcements, oldest first
 	failovers *measure.Failovers
 	tokens    *measure.Tokens
@@ -85,6 +88,11 @@ func (n *Notes) add(frame int, format string, args ...any) {
 }
 
 func (n *Notes) failover(measured measure.Failover) {
+	if n.WarmingUp != nil && n.WarmingUp(&measured) {
+		n.warmUps++
+		n.add(measured.Will.Frame, "a failover before the first trial: %s left", measured.Node)
+		return
+	}
 	if n.Full {
 		return
 	}

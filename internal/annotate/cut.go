@@ -48,7 +48,7 @@ func (n *Notes) Cuts(i int) []Span {
 	if i+1 < len(n.Failovers) {
 		span.To = min(span.To, n.Failovers[i+1].will-1)
 	}
-	if i == 0 || f.claim == 0 {
+	if i == 0 && n.warmUps == 0 || f.claim == 0 {
 		return []Span{span}
 	}
 	return []Span{{f.claim, span.To}, span}

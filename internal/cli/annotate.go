@@ -65,6 +65,7 @@ func (c *annotateCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	application := strings.TrimSuffix("willshark annotate, from a capture by "+frames.Application(), ", from a capture by ")
 	notes, span := annotate.New(c.rules, 0), annotate.Everything
+	notes.WarmingUp = runs[0].skipWarmUp(cmd)
 	if err := readAll(cmd, runs, func(*run) (func(*decode.Event), func()) { return notes.Observe, notes.Flush }); err != nil {
 		return err
 	}

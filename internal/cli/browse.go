@@ -111,7 +111,7 @@ func (c *browseCommand) read(ctx context.Context, cmd *cobra.Command, r *run, sr
 		// Whoever leaves before the end of a file needs no warning that it was not all read.
 		cmd.SetErr(until{ctx, c.config.Notes})
 	}
-	r.wrap = w.Previewing
+	r.wrap, w.WarmingUp = w.Previewing, r.warmingUp
 	events, quit := 0, false
 	err := r.read(cmd, func(e *decode.Event) bool {
 		if events++; events%4096 == 0 && c.config.Kind == browse.File {

@@ -136,6 +136,32 @@ func TestAFloodOfOneFindingHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestAWarmUpTakesNoNumber(t *testing.T) {
+	s, n := scene.Fleet(4)
+	s.PowerCut(n[0])
+	n[1].Announce()
+	s.Run(2)
+	began := s.Now
+	s.PowerCut(n[1])
+	n[2].Announce()
+	x := New(0)
+	t.Cleanup(x.Close)
+	w := x.Writer(false, nil)
+	w.WarmingUp = func(at time.Duration) bool { return at < began }
+	for e := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+		w.Observe(e)
+	}
+	w.Flush()
+	frame := 0
+	for _, want := range []string{"Before the first trial: 192.0.2.11 left", "Failover 1 at"} {
+		found, _, _ := x.Nearest(Failover, frame, true)
+		if len(found) == 0 || !strings.HasPrefix(found[0].Title, want) {
+			t.Fatalf("found %v, want %q", found, want)
+		}
+		frame = found[0].Frame
+	}
+}
+
 func TestRowsSoFarOutliveAFailedWrite(t *testing.T) {
 	src := chatter(2000).Source()
 	x := New(0)

@@ -19,6 +19,9 @@ const markNodes = 20
 
 // Writer turns events into the rows and marks of an Index.
 type Writer struct {
+	// WarmingUp, if set, tells the times whose failovers are not the experiment's, and so have no number.
+	WarmingUp func(time.Duration) bool
+
 	index *Index
 	warn  func(string)
 
@@ -91,9 +94,13 @@ func (w *Writer) mark(m Mark) {
 }
 
 func (w *Writer) failover(f measure.Failover) {
-	w.number++
-	told := report.NewFailover(&f, w.number, w.start)
+	told := report.NewFailover(&f, w.number+1, w.start)
 	s := told.Section()
+	if w.WarmingUp != nil && w.WarmingUp(f.Will.Time) {
+		s.Title = fmt.Sprintf("Before the first trial: %s left, %s", told.Departed, told.Result())
+	} else {
+		w.number++
+	}
 	for _, n := range told.Nodes[:min(len(told.Nodes), markNodes)] {
 		line := fmt.Sprintf("%s, %s: latency unknown", n.Node, n.Role)
 		if n.Latency.Known() {
