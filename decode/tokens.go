@@ -20,9 +20,11 @@ const (
 type tokens struct {
 	message       token.Message
 	seed          maphash.Seed
-	recent, older map[uint64]time.Duration
+	recent, older map[uint64]sighting
 	count         int
 	port          uint16 // the last that carried a good message
+	skew          skew
+	skewed        string // a problem to report after the current event
 }
 
 // token reads b as a token message if it is meant as one. On the protocol's
@@ -32,8 +34,9 @@ func (d *decoder) token(b []byte, expected bool) error {
 	if hasMagic, known := token.Marked(b); !known && (!hasMagic || !expected) {
 		return nil
 	}
+	now := sighting{e.Frame.Time, e.Frame.Interface}
 	if err := t.message.Parse(b); err != nil {
-		e.Repeat = t.repeats(b, e.Frame.Time, sameJoin)
+		_, e.Repeat = t.repeats(b, now, sameJoin)
 		return err
 	}
 	t.count++
@@ -41,28 +44,35 @@ func (d *decoder) token(b []byte, expected bool) error {
 	if t.message.Type == token.Join {
 		window = sameJoin
 	}
-	e.Token, e.Bytes, e.Repeat = &t.message, b, t.repeats(b, e.Frame.Time, window)
+	first, repeat := t.repeats(b, now, window)
+	// Through a broker, a copy may wait for any length of time.
+	if e.Token, e.Bytes, e.Repeat = &t.message, b, repeat; t.message.Type == token.Token && e.Conn == nil {
+		t.skewed = t.skew.compare(first, now)
+	}
 	return nil
 }
 
-func (t *tokens) repeats(b []byte, now, window time.Duration) bool {
+// repeats returns the earlier sighting of b, or else now, and whether that one is the same message.
+func (t *tokens) repeats(b []byte, now sighting, window time.Duration) (sighting, bool) {
 	if t.recent == nil {
-		t.seed, t.recent, t.older = maphash.MakeSeed(), map[uint64]time.Duration{}, map[uint64]time.Duration{}
+		t.seed, t.recent, t.older = maphash.MakeSeed(), map[uint64]sighting{}, map[uint64]sighting{}
 	}
 	hash := maphash.Bytes(t.seed, b)
 	first, seen := t.recent[hash]
 	if !seen {
 		first, seen = t.older[hash]
 	}
-	if seen && (now-first).Abs() < window {
-		return true
+	if !seen {
+		first = now
+	} else if (now.time - first.time).Abs() < window {
+		return first, true
 	}
 	if len(t.recent) == maxRecent {
 		clear(t.older)
 		t.recent, t.older = t.older, t.recent
 	}
 	t.recent[hash] = now
-	return false
+	return first, false
 }
 
 // datagram emits the event of a UDP datagram.
@@ -98,5 +108,9 @@ func (d *decoder) endToken(err error) {
 		e.Conn = nil // the stream that carried it is sound
 		d.trouble(Malformed, "a token message is malformed: "+err.Error())
 		e.Conn = conn
+	}
+	if t := &d.tokens; t.skewed != "" {
+		d.trouble(Clock, t.skewed)
+		t.skewed = ""
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/decode/token"
@@ -39,5 +40,38 @@ func TestTokenMessagesCountOnce(t *testing.T) {
 	}
 	if want := "1 false, 1 true, malformed at 4, malformed at 5, 3 false, 3 true"; strings.Join(got, ", ") != want {
 		t.Errorf("%q, want %q", got, want)
+	}
+}
+
+func TestCapturesOnDifferentClocksAreReported(t *testing.T) {
+	for _, c := range []struct {
+		apart []time.Duration // each hop's second copy, in turn
+		want  string
+	}{
+		{[]time.Duration{20 * time.Millisecond}, "20ms apart"},
+		{[]time.Duration{time.Hour}, "1h0m0s apart"},
+		{[]time.Duration{time.Millisecond}, ""},
+		{[]time.Duration{20 * time.Millisecond, time.Millisecond}, ""},
+	} {
+		ring := scene.NewRing()
+		for range 4 {
+			ring.Phase(0, 1, 2)
+		}
+		s := scene.New()
+		for i, f := range ring.Frames {
+			s.Add(f.Data)
+			s.Wait(c.apart[i%len(c.apart)])
+			s.Add(f.Data)
+			s.Frames[s.Last()-1].Interface = 1
+		}
+		var got []string
+		for e := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+			if e.Kind == decode.Trouble {
+				got = append(got, e.Problem.Detail)
+			}
+		}
+		if len(got) != min(1, len(c.want)) || !strings.Contains(fmt.Sprint(got), c.want) {
+			t.Errorf("%v: %q, want %q", c.apart, got, c.want)
+		}
 	}
 }
