@@ -149,6 +149,10 @@ func (v *voter) judge(at decode.Mark, named string, ack uint32, written time.Dur
 	switch {
 	case named != v.name:
 		why = v.blame(at, elect.LowestAnnounces, "an announcement that names itself", "it announced "+named)
+	case !v.rated && v.clock-v.began > 2*v.RegisterEvery:
+		// It is likelier that the profile cannot read registrations than that nobody sends any.
+		v.undecided, why = true, "cannot be judged"
+		v.doubt(Stretch{Election, v.name, at, at, "it announced itself, and no message was read as a registration; give the profile a [[register]] that fits"})
 	case why != "":
 		v.decided()
 		why = "allowed: " + why

@@ -20,6 +20,7 @@ const maxVoters = 512
 type election struct {
 	*ledger
 	held   bool // the profile has an election
+	rated  bool // a registration has been read
 	voters map[*decode.Connection]*voter
 	latest map[string]*voter           // by name
 	passed map[*decode.Connection]bool // those for which there was no room
@@ -41,6 +42,7 @@ func (x *election) observe(e *decode.Event) {
 		return
 	}
 	x.last, x.clock = e.Now, max(x.clock, e.Now.Time-e.Start)
+	x.rated = x.rated || e.Arbiter.Kind == arbiter.Register
 	v := x.voters[e.Conn]
 	if v == nil {
 		if v = x.admit(e); v == nil {
