@@ -104,6 +104,9 @@ func TestEveryExampleRuns(t *testing.T) {
 }
 
 func runExamples(t *testing.T, name, script string) {
+	for _, program := range strings.Fields("bash cat cp ln mkdir timeout") {
+		brokertest.Need(t, program)
+	}
 	root, _ := os.Getwd()
 	dir, broker := t.TempDir(), ""
 	if strings.Contains(script, "testbed.toml") {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/willshark/willshark/internal/brokertest"
 	"github.com/willshark/willshark/internal/labdir"
 	"github.com/willshark/willshark/internal/mosquitto"
 )
@@ -41,7 +42,7 @@ func startVirtual(t *testing.T, unprivileged bool, args ...string) *virtualRun {
 	r := &virtualRun{T: t, dir: filepath.Join(home, "run"), log: filepath.Join(home, "log")}
 	r.cmd = exec.CommandContext(ctx, "willshark", append([]string{"lab", "run", "--virtual", "--out", r.dir}, args...)...)
 	if unprivileged && os.Geteuid() == 0 {
-		err = exec.Command("cp", r.cmd.Path, home).Run()
+		err = exec.Command(brokertest.Need(t, "cp"), r.cmd.Path, home).Run()
 		check()
 		err = os.Chmod(home, 0o777)
 		check()
