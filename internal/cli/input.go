@@ -123,7 +123,7 @@ func (in *input) runs(cmd *cobra.Command, args []string) ([]*run, error) {
 	}
 	if !in.each {
 		if n := len(all.Files()); n > 1 && cmd.Flags().Lookup("each") != nil {
-			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run; if they are separate runs, use --each", n))
+			say(cmd.ErrOrStderr(), "note", fmt.Sprintf("%d captures are merged by time into one run, so they need one clock; if they are separate runs, use --each", n))
 		}
 		r := &run{open: func() (source, error) { return all, nil }, config: config, quiet: in.quiet}
 		return []*run{r}, r.adopt(labs)
