@@ -3,12 +3,14 @@ package main
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/willshark/willshark/capture"
 	"github.com/willshark/willshark/decode"
 	"github.com/willshark/willshark/internal/annotate"
+	"github.com/willshark/willshark/internal/report"
 	"github.com/willshark/willshark/measure"
 )
 
@@ -40,6 +42,19 @@ func TestALateStartLosesNoFailover(t *testing.T) {
 			}
 		}
 	})
+}
+
+// From frame 219 on, nothing shows that the second of two wills is the arbiter's.
+func TestTwoWillsAfterALateStartGetACaution(t *testing.T) {
+	for from, want := range map[int]bool{1: false, 219: true} {
+		var pooled measure.Summary
+		for _, f := range measureSpan(t, "testdata/arbiter/f_double_3.pcap.zst", annotate.Span{From: from, To: math.MaxInt}) {
+			pooled.Add(&f)
+		}
+		if cautions := strings.Join(report.NewSummary(&pooled).Cautions, " "); strings.Contains(cautions, "which was the arbiter") != want {
+			t.Errorf("from frame %d: %q", from, cautions)
+		}
+	}
 }
 
 func measureSpan(t *testing.T, path string, span annotate.Span) (found []measure.Failover) {

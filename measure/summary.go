@@ -70,6 +70,7 @@ const maxPooled = 500_000
 type Summary struct {
 	Outcomes          map[Outcome]int
 	Unpooled          int    // failovers that came after half a million rows, and are only in Outcomes
+	Ambiguous         int    // resolved failovers in which no arbiter was known and several nodes left together
 	Detection         Sample // ms
 	Arbiter, Follower RoleSummary
 
@@ -108,6 +109,9 @@ func (s *Summary) Add(f *Failover) {
 	}
 	if f.Outcome != Resolved {
 		return
+	}
+	if f.Assumed && len(f.Others) > 0 {
+		s.Ambiguous++
 	}
 	for _, role := range []Role{Arbiter, Follower} {
 		r := s.Role(role)

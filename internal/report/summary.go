@@ -99,6 +99,10 @@ func NewSummary(s *measure.Summary) Summary {
 	if s.Unpooled > 0 {
 		out.Cautions = append(out.Cautions, fmt.Sprintf("Limit reached: the statistics leave out the last %s.", Count(s.Unpooled, "failover")))
 	}
+	if s.Ambiguous > 0 {
+		out.Cautions = append(out.Cautions, fmt.Sprintf("In %s several nodes left together, and the capture does not show which was the arbiter. "+
+			"The figures count from the first will, which may be a follower's; start the capture before the nodes connect.", Count(s.Ambiguous, "failover")))
+	}
 	caution := func(format string, shares []string) {
 		if len(shares) > 0 {
 			out.Cautions = append(out.Cautions, fmt.Sprintf(format, strings.Join(shares, ", and ")))
