@@ -76,12 +76,16 @@ func (p *pcap) header(ctx context.Context, in *input) error {
 }
 
 func (p *pcap) next(ctx context.Context, in *input, f *Frame) error {
-	b, err := in.peek(ctx, pcapRecordSize)
-	if err != nil {
-		return err
+	var err error
+	b := in.buf[in.at:] // most records are there already, and need no call
+	if len(b) < pcapRecordSize {
+		if b, err = in.fill(ctx, pcapRecordSize); err != nil {
+			return err
+		}
 	}
-	seconds, fraction := time.Duration(p.order.u32(b))*time.Second, time.Duration(p.order.u32(b[4:]))*p.unit
-	size, length := p.order.u32(b[8:]), p.order.u32(b[12:])
+	head, order := (*[pcapRecordSize]byte)(b), p.order
+	seconds, fraction := time.Duration(order.u32(head[:]))*time.Second, time.Duration(order.u32(head[4:]))*p.unit
+	size, length := order.u32(head[8:]), order.u32(head[12:])
 	switch {
 	case size > maxRecord:
 		return fmt.Errorf("a frame of %d bytes is above the limit of %d", size, maxRecord)
@@ -90,7 +94,9 @@ func (p *pcap) next(ctx context.Context, in *input, f *Frame) error {
 	case seconds == 0 && length == 0:
 		return errZeros
 	}
-	if b, err = in.peek(ctx, pcapRecordSize+int(size)); err != nil {
+	if whole := pcapRecordSize + int(size); len(b) >= whole {
+		b = b[:whole]
+	} else if b, err = in.fill(ctx, whole); err != nil {
 		return err
 	}
 	in.skip(len(b))

@@ -23,6 +23,9 @@ var (
 // Size reads the fixed header at the start of b, and returns its size and the
 // whole packet's. The error is io.ErrUnexpectedEOF if b ends inside the header.
 func Size(b []byte) (header, total int, err error) {
+	if len(b) >= 2 && b[0]&0xf4 == byte(PUBLISH)<<4 && b[1] < 0x80 { // most packets: short, and QoS 0 or 1
+		return 2, 2 + int(b[1]), nil
+	}
 	if len(b) == 0 {
 		return 0, 0, io.ErrUnexpectedEOF
 	}

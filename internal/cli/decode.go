@@ -83,13 +83,11 @@ func (c *decodeCommand) run(cmd *cobra.Command, args []string) error {
 	out := bufio.NewWriterSize(stdout{cmd}, 64<<10)
 	_, written := out.Write(header)
 	r, count := runs[0], 0
-	var row []byte
 	rows := view.Rows{Keep: keep, Emit: func(e *decode.Event) {
 		if count++; c.hide {
 			e = field.HideSecrets(e)
 		}
-		row = append(appendRow(row[:0], e), '\n')
-		_, written = out.Write(row)
+		_, written = out.Write(append(appendRow(out.AvailableBuffer(), e), '\n'))
 	}}
 	err = r.read(cmd, func(e *decode.Event) bool {
 		if rows.Observe(e); e.Kind == decode.Tick {

@@ -76,10 +76,14 @@ func (d *Dissector) add(f *Field, n int64, b []byte, at, size int) {
 	if !d.has(at, size) {
 		at, size = 0, 0
 	}
-	d.found[f.index] = tally{d.found[f.index].count + 1, int32(len(d.items))}
+	found, i := &d.found[f.index], len(d.items)
+	found.count, found.last = found.count+1, int32(i)
 	// Filling it in place saves a copy, which is most of the cost.
-	d.items = slices.Grow(d.items, 1)[:len(d.items)+1]
-	it := &d.items[len(d.items)-1]
+	if i == cap(d.items) {
+		d.items = slices.Grow(d.items, 1)
+	}
+	d.items = d.items[:i+1]
+	it := &d.items[i]
 	it.Field, it.Number, it.Bytes, it.At, it.Size = f, n, b, at, size
 }
 

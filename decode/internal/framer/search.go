@@ -41,8 +41,12 @@ func Starts(b []byte) bool {
 
 // IsConnect reports whether b begins with a CONNECT and its protocol name.
 func IsConnect(b []byte) bool {
-	header, _, err := mqtt.Size(b)
-	return err == nil && mqtt.Type(b[0]>>4) == mqtt.CONNECT && protocolNamed(b[header:])
+	return len(b) > 0 && mqtt.Type(b[0]>>4) == mqtt.CONNECT && namesProtocol(b)
+}
+
+func namesProtocol(packet []byte) bool {
+	header, _, err := mqtt.Size(packet)
+	return err == nil && protocolNamed(packet[header:])
 }
 
 // IsConnack reports whether b begins with a whole CONNACK.
