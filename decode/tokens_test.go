@@ -65,7 +65,10 @@ func TestCapturesOnDifferentClocksAreReported(t *testing.T) {
 			s.Frames[s.Last()-1].Interface = 1
 		}
 		var got []string
-		for e := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+		for e, err := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if e.Kind == decode.Trouble {
 				got = append(got, e.Problem.Detail)
 			}

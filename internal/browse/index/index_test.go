@@ -148,7 +148,10 @@ func TestAWarmUpTakesNoNumber(t *testing.T) {
 	t.Cleanup(x.Close)
 	w := x.Writer(false, nil)
 	w.WarmingUp = func(at time.Duration) bool { return at < began }
-	for e := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+	for e, err := range decode.Events(t.Context(), s.Source(), decode.Config{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		w.Observe(e)
 	}
 	w.Flush()
