@@ -26,6 +26,7 @@ var notHere = regexp.MustCompile(`^(go (run \. demo|test \./\.\.\.|install \.)|\
 var rewrites = [][2]string{
 	{`(mqtt://|--broker )(localhost(:1883)?|192\.168\.4\.1)`, "${1}BROKER"},
 	{`-i (wlan0|eth0|any)( --port 1883)?`, "-i lo --port PORT --duration 1s --overwrite"},
+	{`-w run\.pcap`, "-w idle.pcap"}, // the examples after it need a run with failovers
 	{`^sudo `, ""},
 	{`ssh router tcpdump [^|]*\|`, "cat run.pcap |"},
 	{`^willshark lab node`, "timeout --foreground --preserve-status -s INT 3 $0"},
