@@ -55,6 +55,7 @@ type Packet struct {
 
 // Parser reuses its memory from frame to frame.
 type Parser struct {
+	usual     [1]Packet
 	packets   []Packet
 	frame     []byte
 	now       time.Duration
@@ -69,6 +70,13 @@ type Parser struct {
 
 // Parse returns at least one Packet. They are valid until the next call.
 func (p *Parser) Parse(f *capture.Frame) []Packet {
+	if p.usual[0].usual(f.Link, f.Data) {
+		return p.usual[:]
+	}
+	return p.layered(f)
+}
+
+func (p *Parser) layered(f *capture.Frame) []Packet {
 	p.packets = slices.Grow(p.packets[:0], 1)[:1]
 	p.packets[0] = Packet{}
 	p.frame, p.now, p.cut = f.Data, f.Time, max(0, f.Length-len(f.Data))
@@ -88,7 +96,7 @@ func (p *Parser) Parse(f *capture.Frame) []Packet {
 		}
 	case capture.LinkSLL2:
 		if out.has(b, 20) {
-			out.Port = int(be.Uint32(b[4:]) & 0xffffff)
+			out.Port = interfaceIndex(b)
 			p.network(out, layers.EthernetType(be.Uint16(b)), b[20:])
 		}
 	case capture.LinkNull, capture.LinkLoop:
