@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,32 +81,27 @@ func (w wiping) Write(b []byte) (int, error) {
 // watched is a file that moves a bar as it is read.
 type watched struct {
 	*capture.Reader
-	bar *bar
+	bar atomic.Pointer[bar] // nil while it is read ahead of its turn
 }
 
-func (w watched) Next(ctx context.Context, f *capture.Frame) error {
+// watch returns nil for a source of unknown size.
+func watch(src source) *watched {
+	if reader, ok := src.(*capture.Reader); ok {
+		if _, total := reader.Progress(); total > 0 {
+			return &watched{Reader: reader}
+		}
+	}
+	return nil
+}
+
+func (w *watched) Next(ctx context.Context, f *capture.Frame) error {
 	err := w.Reader.Next(ctx, f)
 	if err != nil {
-		w.bar.wipe()
+		w.bar.Load().wipe()
 	} else if f.Number%4096 == 0 {
-		w.bar.show(w.Progress())
+		w.bar.Load().show(w.Progress())
 	}
 	return err
-}
-
-// withProgress adds a bar to a source whose size is known, and reports the others as live.
-func withProgress(cmd *cobra.Command, src source) (_ source, live bool) {
-	reader, ok := src.(*capture.Reader)
-	if !ok {
-		return src, true
-	}
-	if _, total := reader.Progress(); total == 0 {
-		return src, true
-	}
-	if b := newBar(cmd); b != nil {
-		return watched{reader, b}, false
-	}
-	return src, false
 }
 
 // stdout follows cmd's output, which a bar may wrap after a printer is made.
