@@ -126,7 +126,13 @@ func (d *Dissector) text(f *Field, s string) {
 
 // slice adds a range of the bytes, if it is at hand.
 func (d *Dissector) slice(f *Field, at, size int) {
-	if d.wants(f) && d.has(at, size) {
+	if d.wanted[f.index] {
+		d.addSlice(f, at, size)
+	}
+}
+
+func (d *Dissector) addSlice(f *Field, at, size int) {
+	if d.has(at, size) {
 		d.add(f, 0, d.data[at:at+size], at, size)
 	}
 }
@@ -138,7 +144,7 @@ func (d *Dissector) read(f *Field, at, size int) {
 	}
 }
 
-// addRead is apart so that read is inlined.
+// addRead, addSlice and addLayer are apart so that the test before them is inlined.
 func (d *Dissector) addRead(f *Field, at, size int) {
 	if d.has(at, size) {
 		var n int64
@@ -158,13 +164,17 @@ func (d *Dissector) bits(f *Field, value, mask byte, at int) {
 
 // layer adds a protocol whose header is size bytes at at.
 func (d *Dissector) layer(p *Protocol, at, size int) {
-	if d.wants(p.Field) {
-		var rest []byte
-		if d.has(at, 0) {
-			rest = d.data[at:]
-		}
-		d.add(p.Field, 0, rest, at, size)
+	if d.wanted[p.Field.index] {
+		d.addLayer(p, at, size)
 	}
+}
+
+func (d *Dissector) addLayer(p *Protocol, at, size int) {
+	var rest []byte
+	if d.has(at, 0) {
+		rest = d.data[at:]
+	}
+	d.add(p.Field, 0, rest, at, size)
 }
 
 // nowhere is an offset that stays negative when a header's offsets are added to it.

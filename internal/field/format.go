@@ -87,6 +87,10 @@ var triples = func() (table [1000][3]byte) {
 
 // appendUint is strconv's, in half the time: most of a row is numbers.
 func appendUint(b []byte, n uint64) []byte {
+	if n >= 1e6 {
+		t, u := &triples[n/1e3%1e3], &triples[n%1e3]
+		return append(appendUint(b, n/1e6), t[0], t[1], t[2], u[0], u[1], u[2])
+	}
 	if n >= 1000 {
 		t := &triples[n%1000]
 		return append(appendUint(b, n/1000), t[0], t[1], t[2])

@@ -135,7 +135,13 @@ func dissectIPv4(d *Dissector, e *decode.Event) {
 		d.bits(ipMF, d.data[at+6], 0x20, at+6)
 		d.read(ipTTL, at+8, 1)
 		d.read(ipProto, at+9, 1)
-	} else if d.layer(ip, nowhere, 0); e.Kind != decode.Trouble {
+		d.slice(ipSrc, at+12, 4)
+		d.slice(ipDst, at+16, 4)
+		d.slice(ipAddr, at+12, 4)
+		d.slice(ipAddr, at+16, 4)
+		return
+	}
+	if d.layer(ip, nowhere, 0); e.Kind != decode.Trouble {
 		d.derived(ipID, int64(e.IP.ID))
 		d.derived(ipTTL, int64(e.IP.TTL))
 		d.derived(ipProto, int64(e.IP.Protocol))
