@@ -38,6 +38,7 @@ var rewrites = [][2]string{
 	{`^willshark sim experiment.*`, "$0 --runs 2 --rounds 2000"},
 	{`--duration 1m`, "--duration 1s"},
 	{`^go (run|test) `, "go -C ROOT $1 "},
+	{`-pgo default\.pgo`, `-pgo "$$PWD/default.pgo"`}, // not over the real one
 	{`\./internal/bench.*`, "$0 -frames 5000 -runs 1 -only 'zstd|loss|files'"},
 }
 

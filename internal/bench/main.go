@@ -23,6 +23,9 @@ import (
 
 var columns = strings.Fields("-e frame.number -e frame.time_epoch -e ip.src -e ip.dst -e mqtt.msgtype -e mqtt.topic -e mqtt.msg")
 
+// commands are the table's columns. The first two do tshark's job, and are compared with it.
+var commands = [][]string{{"failover"}, slices.Concat(strings.Fields("decode -Y mqtt --format csv"), columns), {"stats"}, {"diagnose"}, {"replay"}}
+
 type bench struct {
 	willshark, folder string
 	frames, runs      int
@@ -50,6 +53,7 @@ func main() {
 	only := flag.String("only", "", "a regular expression for the loads to run")
 	alone := flag.Bool("alone", false, "leave tshark out")
 	flag.StringVar(&b.folder, "keep", "", "a folder in which to leave the binary and the last load")
+	pgo := flag.String("pgo", "", "measure nothing, and write a CPU profile for the compiler to this file")
 	flag.Parse()
 	if b.folder == "" {
 		b.folder = must(os.MkdirTemp("", "willshark-bench"))
@@ -60,11 +64,25 @@ func main() {
 	build.Stderr = os.Stderr
 	check(build.Run())
 
+	pattern := must(regexp.Compile(*only))
+	loads := slices.DeleteFunc(b.loads(), func(r recipe) bool { return !pattern.MatchString(r.name) })
+	if *pgo != "" {
+		b.profile(*pgo, loads)
+		return
+	}
 	fmt.Println("| Load | tshark | `failover` | `decode` | `stats` | `diagnose` | `replay` | Peak MB |\n|---|--:|--:|--:|--:|--:|--:|--:|")
-	for _, l := range []struct {
-		name string
-		make func() load
-	}{
+	for _, l := range loads {
+		fmt.Printf("| %s | %s |\n", l.name, strings.Join(b.row(l.make(), *alone), " | "))
+	}
+}
+
+type recipe struct {
+	name string
+	make func() load
+}
+
+func (b *bench) loads() []recipe {
+	return []recipe{
 		{"election, pcap", func() load { return b.election("pcap") }},
 		{"election, pcapng", func() load { return b.election("pcapng") }},
 		{"election, zstd", func() load { return b.election("pcapng.zst") }},
@@ -73,10 +91,6 @@ func main() {
 		{"10 messages a segment", func() load { return b.madeUp(shape{clients: 20, perSegment: 10}, false) }},
 		{"90% other traffic", func() load { return b.madeUp(shape{clients: 20, perSegment: 1, other: 9}, false) }},
 		{"200 per-node files", func() load { return b.madeUp(shape{clients: 200, perSegment: 1}, true) }},
-	} {
-		if must(regexp.MatchString(*only, l.name)) {
-			fmt.Printf("| %s | %s |\n", l.name, strings.Join(b.row(l.make(), *alone), " | "))
-		}
 	}
 }
 
@@ -94,10 +108,10 @@ func (b *bench) row(l load, alone bool) []string {
 		cells[0] = fmt.Sprintf("%.1f s, %d MB", peer.cpu.Seconds(), peer.megabytes)
 	}
 	peak := 0
-	for i, args := range [][]string{{"failover"}, append([]string{"decode", "-Y", "mqtt", "--format", "csv"}, columns...), {"stats"}, {"diagnose"}, {"replay"}} {
+	for i, args := range commands {
 		var runs []usage
 		for range max(1, b.runs) {
-			runs = append(runs, run(exec.Command(b.willshark, append(args, l.path)...)))
+			runs = append(runs, run(exec.Command(b.willshark, slices.Concat(args, []string{l.path})...)))
 			peak = max(peak, runs[len(runs)-1].megabytes)
 		}
 		slices.SortFunc(runs, func(x, y usage) int { return cmp.Compare(x.cpu, y.cpu) })
