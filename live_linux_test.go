@@ -214,3 +214,43 @@ func TestLiveDecodeEqualsSaved(t *testing.T) {
 		t.Errorf("the saved file differs from:\n%s", live)
 	}
 }
+
+func TestLiveReportsEqualSaved(t *testing.T) {
+	needRoot(t)
+	for command, proof := range map[string]string{"stats": scene.AnnounceTopic, "diagnose": `"findings"`, "replay": `"verdict"`, "tokens": `"phase": 3`} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			broker, file := brokertest.Start(t).Address, filepath.Join(t.TempDir(), "run.pcapng")
+			p := launch(t, nil, command, "--format", "json", "-i", "lo", "--port", fmt.Sprint(broker.Port()), "-w", file, "--duration", "5s")
+			await(t, p.err, "capturing")
+			if command == "tokens" {
+				sendRing(t, broker.String())
+			} else {
+				failOver(t, broker.String())
+			}
+			live, _ := io.ReadAll(p.out)
+			if saved := willshark(t, command, "--format", "json", file); string(live) != saved || !strings.Contains(saved, proof) {
+				t.Errorf("live:\n%s\nsaved:\n%s", live, saved)
+			}
+		})
+	}
+}
+
+// sendRing sends the datagrams of three phases to one address.
+func sendRing(t *testing.T, address string) {
+	c, err := net.ListenPacket("udp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	ring := scene.NewRing()
+	for range 3 {
+		ring.Phase(0, 1, 2)
+	}
+	const headers = 14 + 20 + 8
+	for _, f := range ring.Frames {
+		if _, err := c.WriteTo(f.Data[headers:], c.LocalAddr()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
