@@ -15,7 +15,7 @@ import (
 
 // exportedAPI lists what other modules can use, one declaration, field or method a line.
 func exportedAPI(t *testing.T) (lines []string) {
-	out, err := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", ".", "./replay/replaytest").Output()
+	out, err := exec.Command("go", "list", "-pgo=off", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", ".", "./replay/replaytest").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
