@@ -164,7 +164,7 @@ func (d *Dissector) bits(f *Field, value, mask byte, at int) {
 
 // layer adds a protocol whose header is size bytes at at.
 func (d *Dissector) layer(p *Protocol, at, size int) {
-	if d.wanted[p.Field.index] {
+	if d.wanted[p.index] {
 		d.addLayer(p, at, size)
 	}
 }
