@@ -29,9 +29,15 @@ type board struct {
 	stop   func()
 	stuck  bool // Off does nothing
 	cut    func()
+	late   atomic.Bool // its switch is reached after the others, as on a busy computer
 }
 
-func (b *board) Kind() string { return "test" }
+func (b *board) Kind() string {
+	if b.late.Load() {
+		time.Sleep(200 * time.Millisecond)
+	}
+	return "test"
+}
 
 func (b *board) On(context.Context) error {
 	if b.stop != nil {
@@ -127,7 +133,11 @@ func TestRun(t *testing.T) {
 	tests := map[string]func(*testing.T){"strangers": strangers, "stuck switch": stuckSwitch, "interrupted": interrupted}
 	for scenario, cuts := range map[Scenario]int{Arbiter: 1, Follower: 1, Two: 2, Reset: 1} {
 		tests[string(scenario)] = func(t *testing.T) {
-			bench, _ := newBench(t, arbiter.Default())
+			bench, boards := newBench(t, arbiter.Default())
+			for _, b := range boards {
+				// The second victim's will then comes before the arbiter is cut.
+				b.config.Log = func(s string) { b.late.Store(scenario == Two && strings.HasSuffix(s, ", arbiter "+b.config.Name)) }
+			}
 			lab, err := runOn(t.Context(), t, bench, Plan{Scenario: scenario, Trials: 2})
 			if err != nil || len(lab.Trials) != 2 {
 				t.Fatal(err, lab.Trials)

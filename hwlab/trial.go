@@ -80,6 +80,7 @@ func (r *run) try(ctx context.Context, order []string) error {
 		n := r.byWire(name)
 		victims, result.Cut = append(victims, n), append(result.Cut, n.Name)
 	}
+	since := labdir.Now() // not CutFrom: a second victim may go before the first
 	err := r.cut(ctx, victims, &result)
 	if err == nil && r.Scenario == Reset {
 		if err = pause(ctx, resetHold); err == nil {
@@ -87,7 +88,7 @@ func (r *run) try(ctx context.Context, order []string) error {
 		}
 	}
 	if err == nil {
-		err = r.recover(ctx, cut, &result)
+		err = r.recover(ctx, cut, since, &result)
 	}
 	result.Error = describe(err)
 	if err = errors.Join(err, r.dir.Trial(result)); err != nil {
@@ -113,11 +114,11 @@ func (r *run) cut(ctx context.Context, victims []*node, result *labdir.Trial) er
 	return errors.Join(errs...)
 }
 
-func (r *run) recover(ctx context.Context, cut []string, result *labdir.Trial) error {
+func (r *run) recover(ctx context.Context, cut []string, since time.Duration, result *labdir.Trial) error {
 	var found Recovery
 	what := "the others to recover from the loss of " + strings.Join(result.Cut, " and ")
 	err := r.watch.await(ctx, what, r.Recover, steady, func(j Judge) (missing string) {
-		found, missing = j.Recovered(r.wireNames(), cut, result.CutFrom)
+		found, missing = j.Recovered(r.wireNames(), cut, since)
 		return missing
 	})
 	if err != nil {
