@@ -113,10 +113,7 @@ func TestLowerFieldsAgreeWithTshark(t *testing.T) {
 func TestPasswordsShowOnlyWhenAskedFor(t *testing.T) {
 	s := scene.New()
 	s.Dial(scene.Options{}).Send(&mqtt.Packet{Type: mqtt.CONNECT, Version: mqtt.V311, Connect: &mqtt.Connect{Username: []byte("u"), Password: []byte("~~~~")}})
-	path := filepath.Join(t.TempDir(), "login.pcapng")
-	if err := os.WriteFile(path, s.Pcapng(), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	path := save(t, "login.pcapng", s.Pcapng())
 	shows := func(flags string) bool {
 		out := willshark(t, append([]string{"decode", path}, strings.Fields(flags)...)...)
 		return strings.Contains(out, "~~") || strings.Contains(out, "7e7e")

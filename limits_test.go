@@ -3,9 +3,7 @@ package main
 import (
 	"io"
 	"maps"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,12 +12,9 @@ import (
 )
 
 func floodFile(t testing.TB, name string, n int) string {
-	f, path := newFlood(), filepath.Join(t.TempDir(), "flood.pcapng")
+	f := newFlood()
 	floods[name](f, n)
-	if err := os.WriteFile(path, f.Pcapng(), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return save(t, "flood.pcapng", f.Pcapng())
 }
 
 func TestFloodsNameTheirLimit(t *testing.T) {

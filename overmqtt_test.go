@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,11 +37,7 @@ func throughBroker(t *testing.T, recording string) string {
 			}
 		}
 	}
-	path := filepath.Join(t.TempDir(), "broker.pcapng")
-	if err := os.WriteFile(path, s.Pcapng(), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return save(t, "broker.pcapng", s.Pcapng())
 }
 
 func TestATokenRunReadsTheSameOverMQTT(t *testing.T) {

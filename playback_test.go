@@ -67,7 +67,7 @@ func TestAReplayHasTheRecordedFailovers(t *testing.T) {
 	}
 }
 
-func save(t *testing.T, name string, content []byte) string {
+func save(t testing.TB, name string, content []byte) string {
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		t.Fatal(err)

@@ -99,10 +99,7 @@ func TestWiresharkAgreesThroughThePlugin(t *testing.T) {
 	nodes[1].Publish(scene.RegisterTopic, " ノード , 1e1\x00")
 	nodes[1].Publish(scene.RegisterTopic, "no number,")
 	nodes[1].PublishRetained(scene.AnnounceTopic, "")
-	crafted := filepath.Join(t.TempDir(), "crafted.pcapng")
-	if err := os.WriteFile(crafted, s.Pcapng(), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	crafted := save(t, "crafted.pcapng", s.Pcapng())
 	columns := []string{"-e", "frame.number"}
 	for _, f := range dissector.Fields() {
 		columns = append(columns, "-e", f.Name)

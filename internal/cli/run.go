@@ -105,7 +105,7 @@ func (r *run) read(cmd *cobra.Command, observe func(*decode.Event) bool) error {
 	}
 	defer func() {
 		r.failure, r.events = r.src.Close(), nil
-		r.warnOfDrops(cmd, r.src)
+		r.warnOfDrops(cmd)
 	}()
 	if r.file != nil {
 		r.file.bar.Store(newBar(cmd))
@@ -150,9 +150,9 @@ func (r *run) checkDelay(cmd *cobra.Command, e *decode.Event) {
 	r.tick = 0
 }
 
-func (r *run) warnOfDrops(cmd *cobra.Command, src source) {
+func (r *run) warnOfDrops(cmd *cobra.Command) {
 	var n int
-	switch src := src.(type) {
+	switch src := r.src.(type) {
 	case *capture.Reader:
 		n = src.Dropped()
 	case *listening:
